@@ -1,0 +1,33 @@
+"""Reflection removal for polarization cameras.
+
+model = polrr.load()
+transmission, reflection = model(polrr.read("capture.png"))
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from polrr.errors import UserError
+
+if TYPE_CHECKING:
+    from polrr.camera import Camera
+    from polrr.camera.reader import read
+    from polrr.models.checkpoint import load
+    from polrr.models.separation import Separation
+
+__version__ = "0.1.0"
+__all__ = ["Camera", "Separation", "UserError", "load", "read"]
+
+# Imported on first use, because torch takes seconds to import and `--help` needs none of it.
+_HOMES = {
+    "Camera": "polrr.camera",
+    "Separation": "polrr.models.separation",
+    "load": "polrr.models.checkpoint",
+    "read": "polrr.camera.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polrr' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

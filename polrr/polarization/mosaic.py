@@ -1,0 +1,51 @@
+"""Between a sensor's 2x2 mosaic and angle planes."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polrr.polarization.stokes import ANGLES
+
+# The angles of one tile in reading order, on Sony's IMX250MZR and IMX250MYR.
+SONY_LAYOUT = (90, 45, 135, 0)
+Layout = tuple[int, ...]
+
+
+def split_mosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
+    """`(..., 2H, 2W)` to `(..., 4, H, W)`. An odd last row or column is dropped."""
+    height, width = mosaic.shape[-2] // 2 * 2, mosaic.shape[-1] // 2 * 2
+    sites = [divmod(layout.index(angle), 2) for angle in ANGLES]
+    return torch.stack([mosaic[..., y:height:2, x:width:2] for y, x in sites], dim=-3)
+
+
+def join_mosaic(planes: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
+    """`(..., 4, H, W)` to `(..., 2H, 2W)`: the inverse of `split_mosaic`."""
+    in_reading_order = planes[..., [ANGLES.index(angle) for angle in layout], :, :]
+    return F.pixel_shuffle(in_reading_order, 2).squeeze(-3)
+
+
+def binomial_blur(images: Tensor) -> Tensor:
+    """Filter `(B, C, H, W)` with [1, 2, 1] / 4 along both axes, repeating the border."""
+    padded = F.pad(images, (1, 1, 1, 1), mode="replicate")
+    rows = (padded[..., :-2, :] + padded[..., 2:, :]).add(padded[..., 1:-1, :], alpha=2)
+    return (rows[..., :-2] + rows[..., 2:]).add(rows[..., 1:-1], alpha=2) / 16
+
+
+def interpolate_samples(values: Tensor, known: Tensor) -> Tensor:
+    """Fill `(B, C, H, W)` bilinearly from the sites of a period-2 pattern where `known` is 1."""
+    return torch.lerp(binomial_blur(values * known) / binomial_blur(known), values, known)
+
+
+def demosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
+    """Bilinear angle images at the mosaic's own resolution: `(B, 2H, 2W)` to `(B, 4, 2H, 2W)`."""
+    height, width = mosaic.shape[-2:]
+    sites = torch.eye(4).to(mosaic)[..., None, None].expand(4, 4, height // 2, width // 2)
+    return interpolate_samples(mosaic[:, None], join_mosaic(sites, layout)[None])
+
+
+def debayer(planes: Tensor, pattern: str) -> Tensor:
+    """Colour planes `(3, 4, H, W)` from `(4, H, W)` planes that each hold a Bayer `pattern`."""
+    height, width = planes.shape[-2:]
+    tiles = torch.tensor([[site == colour for site in pattern] for colour in "RGB"])
+    known = tiles.to(planes).view(3, 1, 2, 2).tile((height + 1) // 2, (width + 1) // 2)
+    return interpolate_samples(planes[None], known[..., :height, :width])

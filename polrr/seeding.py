@@ -1,0 +1,15 @@
+"""Randomness as a pure function of where it is used, which is what makes resuming exact."""
+
+import zlib
+
+import numpy as np
+
+
+def derive_seed(seed: int, purpose: str, *position: int) -> int:
+    """An independent 63-bit seed for each purpose and position, such as (epoch, index)."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *position))
+    return int(sequence.generate_state(1, np.uint64)[0]) >> 1
+
+
+def derive_rng(seed: int, purpose: str, *position: int) -> np.random.Generator:
+    return np.random.default_rng(derive_seed(seed, purpose, *position))
