@@ -1,0 +1,49 @@
+"""What polrr needs to know about a camera and how its files were saved."""
+
+from dataclasses import dataclass
+
+from polrr.camera.packing import storage_of
+from polrr.errors import require
+from polrr.polarization.mosaic import SONY_LAYOUT
+from polrr.polarization.stokes import ANGLES
+
+BAYER_PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
+
+
+@dataclass
+class Camera:
+    """The defaults describe Sony's IMX250MZR. `configs/camera/` explains each setting."""
+
+    layout: tuple[int, ...] = SONY_LAYOUT
+    bayer: str | None = None
+    bit_depth: int = 12
+    black_level: float = 0.0
+    white_level: float | None = None
+    gamma: float | None = None
+    pixel_format: str | None = None
+    width: int = 2448
+    height: int = 2048
+    quad_view: bool = False
+    pages: str = "auto"
+    checks: bool = True
+
+    def __post_init__(self) -> None:
+        self.layout = tuple(self.layout)
+        expectations = {
+            "layout": (tuple(sorted(self.layout)) == ANGLES, "0, 45, 90 and 135 in some order"),
+            "bayer": (self.bayer in (None, *BAYER_PATTERNS), f"null or one of {BAYER_PATTERNS}"),
+            "bit_depth": (8 <= self.bit_depth <= 16, "8 to 16"),
+            "black_level": (self.black_level >= 0, "0 or more"),
+            "white_level": (
+                self.white_level is None or self.white_level > self.black_level,
+                "more than the black level",
+            ),
+            "gamma": (self.gamma is None or 0.2 <= self.gamma <= 5, "0.2 to 5, such as 2.2"),
+            "width": (self.width > 1, "2 or more"),
+            "height": (self.height > 1, "2 or more"),
+            "pages": (self.pages in ("auto", "frames", "angles"), "auto, frames or angles"),
+        }
+        for name, (holds, expected) in expectations.items():
+            require(holds, f"camera.{name}", getattr(self, name), expected)
+        if self.pixel_format is not None:
+            storage_of(self.pixel_format)
