@@ -1,0 +1,45 @@
+"""Losses on the pixels themselves."""
+
+from torch import Tensor, nn
+
+from polrr.errors import require
+
+IMAGE_AXES = (1, 2, 3)
+
+
+class PixelLoss(nn.Module):
+    """mean |O (estimate - truth)|, the image term of the perceptual loss (Eq. 9)."""
+
+    def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
+        return ((estimate - truth) * mask).abs().mean()
+
+
+class MSELoss(nn.Module):
+    """mean (O (estimate - truth))^2."""
+
+    def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
+        return ((estimate - truth) * mask).square().mean()
+
+
+class LogMSELoss(nn.Module):
+    """The mean over images of log(MSE + floor mean(truth)^2): PSNR, as a loss.
+
+    The floor stops it from rewarding ever smaller errors on the images that are already easy.
+    """
+
+    def __init__(self, floor: float = 1e-3) -> None:
+        super().__init__()
+        require(floor >= 0, "floor", floor, "0 or more")
+        self.floor = floor
+
+    def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
+        error = ((estimate - truth) * mask).square().mean(IMAGE_AXES)
+        return (error + self.floor * truth.mean(IMAGE_AXES).square() + 1e-9).log().mean()
+
+
+class GradientLoss(nn.Module):
+    """mean |d(O (estimate - truth))| along x, plus the same along y."""
+
+    def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
+        error = (estimate - truth) * mask
+        return error.diff(dim=-1).abs().mean() + error.diff(dim=-2).abs().mean()

@@ -1,0 +1,154 @@
+"""The checkpoint format: tensors and plain values only, so that opening one cannot run code."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import polrr
+from polrr.building import Blueprint, import_class, is_own_class
+from polrr.errors import UserError
+from polrr.files import atomic_write
+from polrr.models.separator import Separator
+from polrr.models.tensor_files import load_tensors
+from polrr.models.vgg import VGG
+
+FORMAT_VERSION = 1
+SHIPPED_WEIGHTS = Path(__file__).with_name("stokes.pt")
+
+
+@dataclass
+class Architecture:
+    """All that it takes to rebuild a model, short of its weights."""
+
+    blueprint: Blueprint
+    vgg: str | None = None
+    angles: int = 4
+    supervise_reflection: bool = True
+
+    def build(self, vgg: VGG | None = None, precision: str = "auto") -> Separator:
+        """Without `vgg`, its layers are left for a checkpoint's weights to fill."""
+        network = self.blueprint.build(vgg or (VGG(self.vgg) if self.vgg else None))
+        return Separator(network, self.angles, self.supervise_reflection, precision)
+
+
+@dataclass
+class Checkpoint:
+    architecture: Architecture
+    weights: Mapping[str, Tensor]
+    # Names the method in reports and tables.
+    label: str
+    step: int = 0
+    # The dataset that it was trained on, which `eval` scores unless it is given another.
+    data_root: str | None = None
+    # What resuming needs; only a run's `last.pt` has it.
+    training: dict[str, Any] | None = None
+    path: Path | None = None
+
+    def save(self, path: Path) -> None:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "polrr_version": polrr.__version__,
+            "architecture": self.architecture.blueprint.settings(),
+            "vgg": self.architecture.vgg,
+            "angles": self.architecture.angles,
+            "supervise_reflection": self.architecture.supervise_reflection,
+            "model": {name: tensor.detach().cpu() for name, tensor in self.weights.items()},
+            "label": self.label,
+            "step": self.step,
+            "data_root": self.data_root,
+            "training": self.training,
+        }
+        # Through memory, because torch.save reports a full disk as an obscure RuntimeError.
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
+        with atomic_write(path, durable=True) as stream:
+            stream.write(buffer.getbuffer())
+
+    def restore(self, precision: str = "auto") -> Separator:
+        separator = self.architecture.build(precision=precision)
+        try:
+            separator.network.load_state_dict(self.weights)
+        except RuntimeError as error:
+            detail = str(error).splitlines()[-1].strip()[:200]
+            raise UserError(
+                f"{self.path}: its weights do not fit {self.architecture.blueprint.name} ({detail})."
+                " Use the class that it was trained with, or another checkpoint."
+            ) from error
+        if not all_finite(self.weights):
+            raise UserError(f"{self.path} holds NaN or infinite weights. Use another checkpoint.")
+        return separator
+
+
+def all_finite(weights: Mapping[str, Tensor]) -> bool:
+    return all(bool(tensor.isfinite().all()) for tensor in weights.values())
+
+
+def locate(path: str | Path | None, name: str = "best.pt") -> Path:
+    """A file, the checkpoint `name` of a run's folder, or for None the weights in the package."""
+    if path is None:
+        return SHIPPED_WEIGHTS
+    path = Path(path)
+    if not path.is_dir():
+        return path
+    return path / name if (path / name).exists() else path / "checkpoints" / name
+
+
+def read_checkpoint(
+    path: Path, model_class: str | type[nn.Module] | None = None, how_to_name: str = "model_class="
+) -> Checkpoint:
+    """A class outside polrr is never imported on a file's word: `model_class` must name it."""
+    content = load_tensors(path, "Give a run's folder or one of its checkpoints, or copy it again.")
+    version = content.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, from a newer polrr. Upgrade polrr.")
+    try:
+        blueprint = _blueprint(path, content["architecture"], model_class, how_to_name)
+        architecture = Architecture(
+            blueprint, content["vgg"], content["angles"], content["supervise_reflection"]
+        )
+        details = content["label"], content["step"], content["data_root"], content["training"]
+        return Checkpoint(architecture, dict(content["model"]), *details, path)
+    except (KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} is not a polrr checkpoint. Give one that train or convert wrote."
+        ) from error
+
+
+def _blueprint(
+    path: Path,
+    settings: dict[str, Any],
+    model_class: str | type[nn.Module] | None,
+    how_to_name: str,
+) -> Blueprint:
+    name = str(settings["_target_"])
+    if is_own_class(name):
+        return Blueprint.parse("model", settings)
+    if model_class is None or (isinstance(model_class, str) and is_own_class(model_class)):
+        raise UserError(
+            f"{path} was trained with {name}, a class outside polrr. If you trust that code, name"
+            f" it again with {how_to_name}."
+        )
+    if isinstance(model_class, str):
+        settings = {**settings, "_target_": model_class}
+        model_class = import_class(model_class, "model_class")
+    return Blueprint.parse("model", settings, model_class)
+
+
+def load(
+    checkpoint: str | Path | None = None,
+    *,
+    device: str | torch.device = "cpu",
+    precision: str = "auto",
+    model_class: str | type[nn.Module] | None = None,
+) -> Separator:
+    """The model in a checkpoint or a run's folder, ready for inference. By default, polrr's own.
+
+    Call it on `(B, 4, H, W)` angle planes, such as those from `polrr.read`.
+    """
+    separator = read_checkpoint(locate(checkpoint), model_class).restore(precision)
+    return separator.to(device).eval().requires_grad_(False)

@@ -1,0 +1,25 @@
+"""Reading PyTorch files from strangers."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from polrr.errors import UserError
+
+
+def load_tensors(path: Path, fix: str) -> dict[str, Any]:
+    """A dictionary of tensors and plain values. Nothing in the file can run."""
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. {fix}")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        cause = "is corrupt, or holds Python objects, which polrr never loads"
+        raise UserError(f"{path} {cause}. {fix}") from error
+    except Exception as error:  # Damage shows as whatever the parser happens to trip on.
+        raise UserError(f"{path} is truncated, corrupt or not a PyTorch file. {fix}") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} holds no named weights. {fix}")
+    return content

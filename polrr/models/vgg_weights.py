@@ -1,0 +1,91 @@
+"""Where VGG's weights come from. One network is never substituted for another."""
+
+import logging
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from polrr.errors import UserError
+from polrr.models.tensor_files import load_tensors
+from polrr.models.vgg import VGG
+
+log = logging.getLogger(__name__)
+
+VGG16_REPOSITORY = "timm/vgg16.tv_in1k"
+SOURCES = {
+    "vgg16": f"https://huggingface.co/{VGG16_REPOSITORY}/resolve/main/model.safetensors",
+    "vgg19": "https://download.pytorch.org/models/vgg19-dcbb9e9d.pth",
+}
+
+
+def load_vgg(architecture: str, weights: str | None = None) -> VGG:
+    """torchvision's ImageNet weights, or those in the file `weights`.
+
+    `weights="random"` gives a fixed, untrained network, for tests and timings.
+    """
+    vgg = VGG(architecture)
+    if weights == "random":
+        log.warning("VGG has random weights, which is good only for tests and timings.")
+        _randomize(vgg)
+        return vgg
+    path = Path(weights) if weights else _download(architecture)
+    _assign(vgg, _read(path, architecture), path)
+    return vgg
+
+
+def _download(architecture: str) -> Path:
+    try:
+        if architecture == "vgg16":
+            from huggingface_hub import hf_hub_download
+
+            return Path(hf_hub_download(VGG16_REPOSITORY, "model.safetensors"))
+        url = SOURCES[architecture]
+        # Where torchvision keeps it, so that neither downloads it twice.
+        path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(path), path.stem.rpartition("-")[2])
+        return path
+    except Exception as error:  # The HTTP clients share no base class for their failures.
+        raise UserError(
+            f"The {architecture} weights could not be downloaded ({str(error).splitlines()[0]})."
+            f" Fetch {SOURCES[architecture]} elsewhere and pass vgg.weights=FILE."
+        ) from error
+
+
+def _read(path: Path, architecture: str) -> dict[str, Tensor]:
+    fix = f"Download {SOURCES[architecture]} and pass it as vgg.weights=FILE."
+    if path.suffix != ".safetensors":
+        return load_tensors(path, fix)
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise UserError(f"{path} is missing, truncated or corrupt. {fix}") from error
+
+
+def _assign(vgg: VGG, stored: dict[str, Tensor], path: Path) -> None:
+    # torchvision numbers its layers in sequence, counting each ReLU and pool.
+    wanted = {}
+    for position, name in enumerate(vgg.layers):
+        index = 2 * position + int(name[len("conv")]) - 1
+        for kind in ("weight", "bias"):
+            wanted[f"{name}.{kind}"] = stored.get(f"features.{index}.{kind}")
+    try:
+        vgg.layers.load_state_dict(wanted, assign=True)
+    except RuntimeError as error:
+        raise UserError(
+            f"{path} does not hold torchvision's {vgg.architecture} weights. Set vgg= to the network"
+            f" that it does hold, or download {SOURCES[vgg.architecture]}."
+        ) from error
+    vgg.float().requires_grad_(False)
+
+
+def _randomize(vgg: VGG) -> None:
+    generator = torch.Generator().manual_seed(0)
+    for parameter in vgg.parameters():
+        parameter.data = torch.zeros(parameter.shape)
+        if parameter.ndim > 1:
+            nn.init.kaiming_normal_(parameter, generator=generator)
