@@ -1,0 +1,1 @@
+"""M-R triples on disk: finding, preparing, caching and augmenting them."""

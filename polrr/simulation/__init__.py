@@ -1,0 +1,1 @@
+"""Simulated M-R pairs: scenes, a pane of glass, and a sensor."""

@@ -1,0 +1,94 @@
+"""Simulated datasets on disk, as ordinary triples."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from polrr.camera import Camera
+from polrr.data.cache import digest
+from polrr.data.triples import SPLITS, complete_triple
+from polrr.data.writing import write_triple
+from polrr.errors import UserError, require
+from polrr.files import read_json, write_json
+from polrr.parallel import threaded_map
+from polrr.seeding import derive_seed
+from polrr.simulation.settings import SimulationSettings
+from polrr.simulation.simulator import simulate_pairs
+from polrr.simulation.sources import SceneSource
+
+log = logging.getLogger(__name__)
+
+RECORD = "simulation.json"
+LARGEST_SIDE = 2048
+
+
+@dataclass
+class SetSettings:
+    """The number of triples in each split, and the size of their angle planes."""
+
+    train: int
+    val: int
+    test: int
+    height: int
+    width: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name in (*SPLITS, "seed"):
+            require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
+        for name in ("height", "width"):
+            side = getattr(self, name)
+            require(8 <= side <= LARGEST_SIDE, name, side, f"8 to {LARGEST_SIDE}")
+
+
+def write_set(
+    root: Path, settings: SetSettings, simulation: SimulationSettings, camera: Camera
+) -> None:
+    """Write the set, finish an interrupted one, or leave a complete one as it is."""
+    source = SceneSource(simulation.scenes, camera)
+    record = {"set": asdict(settings), "simulation": asdict(simulation)}
+    root.mkdir(parents=True, exist_ok=True)
+    _require_empty_or_same(root, digest(record))
+    with FileLock(root / ".lock"):
+        _require_empty_or_same(root, digest(record))
+        write_json(root / RECORD, {"digest": digest(record), **record})
+        missing = [
+            (split, index)
+            for split in SPLITS
+            for index in range(getattr(settings, split))
+            # A triple's transmission is the last of its files to be written.
+            if not (root / split / "Transmission" / f"{_name(index)}.png").exists()
+        ]
+        if missing:
+            log.info(f"Simulating {len(missing)} triples in {root}.")
+
+        def write(place: tuple[str, int]) -> None:
+            split, index = place
+            *scene_seeds, seed = (derive_seed(settings.seed, split, index, n) for n in range(3))
+            size = settings.height, settings.width
+            scenes = source.bank(scene_seeds, max(size), threads=0)
+            pair = simulate_pairs(scenes, [seed], size, simulation.glass, simulation.sensor)
+            write_triple(root / split, _name(index), complete_triple(*pair))
+
+        written = threaded_map(write, missing)
+        for _ in tqdm(written, "Simulating", len(missing), disable=None if missing else True):
+            pass
+
+
+def _name(index: int) -> str:
+    # The letter keeps a set of one or two from resembling the files of an angle stack.
+    return f"s{index + 1:05}"
+
+
+def _require_empty_or_same(root: Path, wanted: str) -> None:
+    if (root / RECORD).exists():
+        if read_json(root / RECORD).get("digest") != wanted:
+            raise UserError(
+                f"{root} holds a set simulated with other settings. Delete it, or choose another"
+                " folder (output= for simulate, data.generated_root= for train)."
+            )
+    elif any(not entry.name.startswith(".") for entry in root.iterdir()):
+        raise UserError(f"{root} is not empty, and simulate did not write it. Choose a new folder.")

@@ -1,0 +1,27 @@
+"""Everything that a simulated set depends on, apart from its seed and size."""
+
+from dataclasses import dataclass, field
+
+from polrr.errors import require
+from polrr.simulation.glass import GlassSettings
+from polrr.simulation.sensor import SensorSettings
+
+
+@dataclass
+class SceneSettings:
+    """Folders of the user's own scenes, and the share that stays procedural beside them."""
+
+    photographs: str | None = None
+    captures: str | None = None
+    procedural: float = 0.5
+
+    def __post_init__(self) -> None:
+        share = self.procedural
+        require(0 <= share <= 1, "simulation.scenes.procedural", share, "a share from 0 to 1")
+
+
+@dataclass
+class SimulationSettings:
+    scenes: SceneSettings = field(default_factory=SceneSettings)
+    glass: GlassSettings = field(default_factory=GlassSettings)
+    sensor: SensorSettings = field(default_factory=SensorSettings)

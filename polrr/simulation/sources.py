@@ -1,0 +1,70 @@
+"""Where scenes come from: the procedural generator, photographs, or polarization captures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polrr.camera import Camera
+from polrr.camera.captures import Capture, find_captures, image_files_by_folder
+from polrr.camera.images import read_photograph
+from polrr.camera.reader import read_shot
+from polrr.errors import UserError
+from polrr.parallel import threaded_map
+from polrr.polarization.stokes import stokes
+from polrr.simulation.scenes import procedural_scene, scene_from_photograph
+from polrr.simulation.settings import SceneSettings
+
+# A scene's side over that of the angle planes: room to move a window, at the mosaic's resolution.
+SCENE_SCALE = 2.5
+
+
+class SceneSource:
+    """Draws a scene for each seed. `files` holds the user's photographs and captures."""
+
+    def __init__(self, settings: SceneSettings, camera: Camera) -> None:
+        self.procedural = settings.procedural
+        self.camera = camera
+        self.files: list[Path | Capture] = []
+        if settings.photographs:
+            folders = image_files_by_folder(Path(settings.photographs)).values()
+            self._add([file for files in folders for file in files], settings.photographs)
+        if settings.captures:
+            self._add(find_captures(Path(settings.captures), camera), settings.captures)
+
+    def _add(self, files: Sequence[Path | Capture], folder: str) -> None:
+        if not files:
+            raise UserError(f"{folder} is not a folder of images. Check simulation.scenes.")
+        self.files += files
+
+    def bank(self, seeds: Sequence[int], plane_side: int, threads: int | None = None) -> Tensor:
+        """`(N, 3, S, S)` Stokes images in half precision, fit for views of `plane_side` pixels."""
+        side = max(32, round(SCENE_SCALE * plane_side))
+        bank = torch.empty(len(seeds), 3, side, side, dtype=torch.float16)
+        scenes = threaded_map(lambda seed: self._draw(seed, side), seeds, threads)
+        for index, scene in enumerate(scenes):
+            bank[index] = scene
+        return bank
+
+    def _draw(self, seed: int, side: int) -> Tensor:
+        rng = np.random.default_rng(seed)
+        if not self.files or rng.random() < self.procedural:
+            return procedural_scene(side, rng)
+        source = self.files[rng.integers(len(self.files))]
+        if isinstance(source, Path):
+            return scene_from_photograph(
+                _square(read_photograph(source), side, rng)[0].numpy(), rng
+            )
+        scene = _square(stokes(read_shot(source, self.camera).planes().mean(0)), side, rng)
+        return scene / scene[0].mean().clamp_min(1e-3)
+
+
+def _square(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
+    """A large random square of `(C, H, W)`, resized to `side`."""
+    length = max(1, round(min(image.shape[1:]) * rng.uniform(0.6, 1)))
+    top, left = (rng.integers(extent - length + 1) for extent in image.shape[1:])
+    window = image[None, :, top : top + length, left : left + length]
+    return F.interpolate(window, (side, side), mode="bilinear", antialias=True)[0]
