@@ -1,0 +1,27 @@
+# Score a checkpoint, a method or a folder of predictions on a dataset.
+#
+#   polrr eval checkpoint=runs/my_run data.root=/data/PolarRR
+#   polrr eval method=malus data.root=/data/PolarRR protocol=authors
+#   polrr eval predictions=their_outputs coding=gamma data.root=/data/PolarRR
+#
+# Writes metrics.json, per_image.csv, report.html and pictures/.
+
+defaults:
+  - common
+  - _self_
+  - camera: imx250mzr
+  - method: null          # identity, min_angle, malus, farid, schechner, kong, yang
+
+checkpoint: null          # a file or a run's folder; by default the weights shipped with polrr
+model_class: null         # names the class again, for a checkpoint of a model outside polrr
+method: {}
+predictions: null         # a folder of NAME.png, or NAME_transmission.png and NAME_reflection.png
+coding: null              # of those files: linear or gamma
+data:
+  root: null              # by default, the dataset that the checkpoint was trained on
+split: test
+protocol: standard        # or authors, which compares with the paper's tables
+label: null               # the row's name in `compare`
+output: null              # by default a new folder under runs/
+device: auto              # auto, cpu, mps, cuda
+precision: auto           # auto (bf16 where the hardware has it), fp32, bf16

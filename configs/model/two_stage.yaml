@@ -1,0 +1,3 @@
+# The paper's two U-Nets on VGG's hypercolumn.
+_target_: polrr.models.TwoStage
+width: 32

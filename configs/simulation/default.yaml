@@ -1,0 +1,20 @@
+# Pairs are (low, high). Other values are shares of the samples, unless they say otherwise.
+scenes:
+  photographs: null             # a folder of ordinary photographs, to use as layers
+  captures: null                # a folder of polarization captures without glass
+  procedural: 0.5               # the share that stays procedural beside those
+glass:
+  incidence: [25.0, 70.0]       # degrees, at the centre of the view
+  near_normal: 0.08             # incidence between 0 and the low end of that range
+  field_of_view: [8.0, 55.0]    # degrees
+  strength: [0.1, 2.5]          # mean R over mean T
+  curved: 0.2
+  thick: 0.15                   # the back surface adds a shifted ghost
+  defocused: 0.4
+  partial: 0.06                 # the pane covers only part of the view
+  absent: 0.0                   # no glass at all, so R = 0
+sensor:
+  imbalance: 0.02               # each angle's gain is off by up to this much
+  eight_bit: 0.0                # the others have 12 bits
+  noisy: 0.0                    # up to 16 times the gain
+  binned: 0.0                   # up to 64 times the light, as in a shrunken frame

@@ -1,0 +1,69 @@
+# Train a model. With no arguments, a demo on simulated data that takes a few minutes.
+#
+#   polrr train
+#   polrr train experiment=paper data.root=/data/PolarRR
+#   polrr train ablation=no_pncc seed=1 output=runs/no_pncc
+#   polrr train resume=runs/no_pncc
+#
+# Experiments: demo, paper, stokes, zhang, errnet, smoke. The values below are the paper's recipe,
+# and each experiment changes a few. Add `--cfg job` to see the result.
+
+defaults:
+  - common
+  - _self_
+  - camera: imx250mzr
+  - model: two_stage      # two_stage, stokes, zhang, errnet; then model.width= and the like
+  - vgg: vgg19            # vgg19, vgg16, random; vgg.weights=FILE uses a local file
+  - loss: paper           # weighted terms, such as loss.pncc.weight=0.1
+  - simulation: default
+  - experiment: demo
+  - ablation: null        # no_polarization, no_two_stage, no_pncc, three_inputs
+
+output: null              # the run's folder; by default a new one under runs/
+resume: null              # a run's folder, to continue it with its own config
+init: null                # a checkpoint whose model to start from, or `shipped`
+seed: 0
+label: null               # the run's name in tables; by default its experiment and overrides
+note: null                # printed when the run starts
+device: auto              # auto, cpu, mps, cuda
+precision: auto           # auto (bf16 where the hardware has it), fp32, bf16
+angles: 4                 # 3 derives I4 from the others, and 1 leaves only the intensity
+supervise_reflection: true
+
+data:
+  root: null              # holds {train,val}/{Mixed,Reflection,Transmission}
+  cache_dir: data/cache   # decoded triples; null decodes them for every sample
+  batch_size: 1           # for each process
+  workers: null           # loading threads; by default none on a CPU and four beside a GPU
+  simulated_share: 0.0    # share of the steps that are simulated on the fly
+  scene_bank: 1024        # scenes that those steps draw from
+  view_sides: [128]       # sizes of their angle planes, one drawn each step
+  generated_root: null    # with no data.root, this simulated set is written and used
+  generated: {train: 0, val: 0, test: 0, height: 128, width: 128, seed: 0}
+
+augment:
+  crop: 640               # side of a crop of the angle planes
+  subsample: 0.5          # share of the steps whose crops are subsampled by 2
+  flips_and_turns: false
+  remix: 0.0              # share of the samples made as a R + b T from two scenes
+
+optim:
+  lr: 1.0e-4              # Adam's
+  betas: [0.9, 0.999]
+  weight_decay: 0.0
+  muon_lr: null           # if set, Muon trains the hidden layers at this rate
+  clip_norm: null
+  warmup_steps: 0
+  drop_at_epoch: 200      # the rate falls tenfold here
+  decay_share: 0.0        # the rate falls linearly to 0 over this last share of the run
+
+trainer:
+  epochs: 250
+  max_steps: null         # replaces epochs
+  max_minutes: null       # replaces both; counts the time in training steps
+  pause_at: null          # save and stop at this step, with the schedule unchanged
+  accumulate: 1           # batches for each step
+  log_every: 20           # steps
+  validate_every: 3000
+  save_every: 600
+  compile: false          # torch.compile

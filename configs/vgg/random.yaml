@@ -1,0 +1,3 @@
+# Untrained, and so only for tests and timings.
+architecture: vgg16
+weights: random

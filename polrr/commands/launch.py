@@ -1,0 +1,91 @@
+"""Running a command under Hydra, and turning a user's mistakes into short messages."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+import hydra
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from tqdm import tqdm
+
+from polrr.commands.dispatch import config_folder
+from polrr.commands.overrides import quote_paths
+from polrr.commands.schema import checked
+from polrr.errors import UserError
+from polrr.files import output_folder
+
+INTERRUPTED = 130
+
+
+def launch(name: str, arguments: list[str]) -> None:
+    # Hydra would print these itself, with a traceback.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+
+    @hydra.main(str(config_folder()), name, version_base="1.3")
+    def task(composed: DictConfig) -> None:
+        with _reporting():
+            _run(importlib.import_module(f"polrr.commands.{name}"), composed)
+
+    OmegaConf.register_new_resolver("sweep_folder", _sweep_folder, replace=True, use_cache=True)
+    # A user's own model or loss is found in the folder that they work in.
+    sys.path.append(os.getcwd())
+    original_arguments = sys.argv
+    try:
+        with _reporting():
+            sys.argv = [f"polrr {name}", *quote_paths(name, arguments)]
+            task()
+    finally:
+        sys.argv = original_arguments
+
+
+def _sweep_folder(output: str | None) -> str:
+    return str(output_folder(output, "sweep"))
+
+
+def _run(command: ModuleType, composed: DictConfig) -> None:
+    _log_to_terminal()
+    job = HydraConfig.get()
+    if job.mode == RunMode.MULTIRUN:
+        composed.output = job.runtime.output_dir
+    command.run(checked(command.Config, composed))
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """A user's mistake ends in one message. Anything else is a bug, and keeps its traceback."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except (HydraException, OmegaConfBaseException) as error:
+        message = str(error).partition("Config search path")[0].partition("To append to")[0]
+        sys.exit(f"error: {message.strip()}\nRun with --help to see the keys.")
+    except (yaml.YAMLError, UnicodeDecodeError) as error:
+        sys.exit(f"error: a config file is not valid YAML in UTF-8: {error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.WARNING:
+            tqdm.write(record.getMessage())
+            sys.stdout.flush()
+        else:
+            tqdm.write(f"warning: {record.getMessage()}", sys.stderr)
+
+
+def _log_to_terminal() -> None:
+    logger = logging.getLogger("polrr")
+    logger.handlers = [_AboveProgressBars()]
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    logger.propagate = False

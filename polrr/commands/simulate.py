@@ -1,0 +1,26 @@
+"""`simulate`: write a dataset of simulated triples."""
+
+import logging
+from dataclasses import dataclass
+
+from polrr.camera import Camera
+from polrr.files import output_folder
+from polrr.simulation.sets import SetSettings, write_set
+from polrr.simulation.settings import SimulationSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Config(SetSettings):
+    simulation: SimulationSettings
+    output: str | None
+    camera: Camera
+
+
+def run(config: Config) -> None:
+    output = output_folder(config.output, "simulate")
+    counts = config.train, config.val, config.test
+    settings = SetSettings(*counts, config.height, config.width, config.seed)
+    write_set(output, settings, config.simulation, config.camera)
+    log.info(f"{output} holds {sum(counts)} simulated triples. Use it with data.root={output}.")
