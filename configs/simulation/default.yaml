@@ -9,6 +9,7 @@ glass:
   field_of_view: [8.0, 55.0]    # degrees
   strength: [0.1, 2.5]          # mean R over mean T
   curved: 0.2
+  coated: 0.3                   # coatings or a second pane polarize T less, or more
   thick: 0.15                   # the back surface adds a shifted ghost
   defocused: 0.4
   partial: 0.06                 # the pane covers only part of the view

@@ -24,13 +24,14 @@ class GlassSettings:
     field_of_view: tuple[float, float] = (8.0, 55.0)  # degrees
     strength: tuple[float, float] = (0.1, 2.5)  # mean R over mean T
     curved: float = 0.2
+    coated: float = 0.3  # coatings or a second pane polarize T less, or more, than Fresnel says
     thick: float = 0.15  # the back surface adds a shifted ghost
     defocused: float = 0.4
     partial: float = 0.06  # the pane covers only part of the view
     absent: float = 0.0  # no glass at all, so R = 0
 
     def __post_init__(self) -> None:
-        for name in ("near_normal", "curved", "thick", "defocused", "partial", "absent"):
+        for name in ("near_normal", "curved", "coated", "thick", "defocused", "partial", "absent"):
             share = getattr(self, name)
             require(0 <= share <= 1, f"glass.{name}", share, "a share from 0 to 1")
         for name, limit in (("incidence", 90), ("field_of_view", 120), ("strength", 100)):
@@ -56,7 +57,10 @@ def pane_optics(settings: GlassSettings, dice: Dice) -> tuple[Tensor, Tensor]:
     cos_incidence = (rays * normal).sum(1).clamp(math.cos(math.radians(80)), 1)
     s_direction = torch.linalg.cross(rays, normal, dim=1)
     s_angle = torch.atan2(s_direction[:, 1], s_direction[:, 0])
-    return pane_matrices(cos_incidence, s_angle, dice.uniform(1.45, 1.7)[:, 0])
+    reflects, transmits = pane_matrices(cos_incidence, s_angle, dice.uniform(1.45, 1.7)[:, 0])
+    neutral = transmits[..., :1, :1] * torch.eye(3, device=dice.device)
+    effect = dice.uniform(0, 1.4).where(dice.chance(settings.coated), 1.0)
+    return reflects, neutral.lerp(transmits, effect[..., None])
 
 
 def coverage(settings: GlassSettings, dice: Dice, height: int, width: int) -> Tensor:
