@@ -8,5 +8,8 @@ hydra:
   run:
     dir: .
   output_subdir: null
+  hydra_logging:
+    root: {level: WARNING}
+    loggers: {hydra: {level: INFO}}
   sweep:
     dir: ${sweep_folder:${output}}

@@ -17,7 +17,7 @@ defaults:
   - loss: paper           # weighted terms, such as loss.pncc.weight=0.1
   - simulation: default
   - experiment: demo
-  - ablation: null        # no_polarization, no_two_stage, no_pncc, three_inputs
+  - ablation: full        # no_polarization, no_two_stage, no_pncc, three_inputs
 
 output: null              # the run's folder; by default a new one under runs/
 resume: null              # a run's folder, to continue it with its own config

@@ -83,7 +83,12 @@ def output_folder(output: str | None, command: str) -> Path:
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:
+    """Check, before any is written, that files will replace neither older ones nor each other."""
+    planned = set()
     for path in paths:
+        if path in planned:
+            raise UserError(f"Two inputs would both be written to {path}. Rename one.")
+        planned.add(path)
         if path.exists():
             raise UserError(f"{path} already exists. Choose another output=DIR, or move it away.")
 

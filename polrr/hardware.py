@@ -1,7 +1,10 @@
 """Choosing the device, and the precision that is fastest on it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
+import cv2
 import torch
 
 from polrr.errors import UserError, require
@@ -42,9 +45,25 @@ def check_precision(precision: str) -> None:
     require(precision in PRECISIONS, "precision", precision, "auto, fp32 or bf16")
 
 
+def uses_bf16(device: torch.device, precision: str) -> bool:
+    return has_fast_bf16(device.type) if precision == "auto" else precision == "bf16"
+
+
 def autocast(device: torch.device, precision: str) -> torch.autocast:
-    enabled = has_fast_bf16(device.type) if precision == "auto" else precision == "bf16"
-    return torch.autocast(device.type, torch.bfloat16, enabled)
+    return torch.autocast(device.type, torch.bfloat16, uses_bf16(device, precision))
+
+
+@contextmanager
+def one_thread_per_operation() -> Iterator[None]:
+    """For work that already has a thread on each core, which more would only get in the way of."""
+    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(0)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(torch_threads)
+        cv2.setNumThreads(opencv_threads)
 
 
 def full_precision(tensor: torch.Tensor) -> torch.autocast:

@@ -8,21 +8,25 @@ note: |-
 model:
   width: 16
 data:
-  batch_size: 2
+  batch_size: 4
   generated_root: data/simulated
-  generated: {train: 1000, val: 32, test: 64, height: 96, width: 96}
+  generated: {train: 1200, val: 32, test: 64, height: 72, width: 72}
+# A few minutes are too few to learn glass that hardly polarizes, so the demo leaves it out.
+simulation:
+  glass: {incidence: [30, 68], near_normal: 0, coated: 0, partial: 0, strength: [0.2, 2]}
+  sensor: {exposure: [0.25, 1.15]}
 augment:
-  crop: 64
+  crop: 48
   subsample: 0.0
   flips_and_turns: true
-  remix: 0.0
 optim:
-  lr: 1.0e-3
+  lr: 1.5e-3
+  betas: [0.9, 0.99]
   clip_norm: 1.0
   warmup_steps: 50
   drop_at_epoch: null
-  decay_share: 0.5
+  decay_share: 0.8
 trainer:
-  max_steps: 1500
-  validate_every: 500
-  save_every: 250
+  max_steps: 1800
+  validate_every: 600
+  save_every: 300

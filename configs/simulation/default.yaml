@@ -15,6 +15,7 @@ glass:
   partial: 0.06                 # the pane covers only part of the view
   absent: 0.0                   # no glass at all, so R = 0
 sensor:
+  exposure: [0.25, 1.05]        # the level of the mean plus three standard deviations
   imbalance: 0.02               # each angle's gain is off by up to this much
   eight_bit: 0.0                # the others have 12 bits
   noisy: 0.0                    # up to 16 times the gain

@@ -17,7 +17,7 @@ EXPONENTS = np.arange(0.3, 3.25, 0.1).round(1)
 
 
 def shows_mosaic(image: NDArray[Any]) -> bool:
-    """Whether neighbouring rows or columns alternate over whole regions, as polarizers make them."""
+    """Whether rows or columns alternate over whole regions, as polarizers make them do."""
     if image.ndim == 3:
         return False
     values = image.astype(np.float32)
@@ -38,10 +38,12 @@ def bayer_contrast(planes: Tensor) -> float:
     height, width = (side // 4 * 2 for side in planes.shape[-2:])
     if min(height, width) < 16:
         return 0.0
-    intensity = planes[0, :, : 2 * height, : 2 * width].sum(0)
-    rows = intensity.view(2, height // 2, 2, -1).sum(1)
-    cells = rows.view(2, 2, 2, width // 2, 2).sum(3).transpose(1, 2).reshape(4, 4)
-    return float(((cells.amax(1) - cells.amin(1)) / (cells.mean(1) + 1e-6)).min())
+    intensity = planes[0, :, : 2 * height, : 2 * width].sum(0).numpy()
+    # Relative to its surroundings, or a slope of brightness would tell the cells apart.
+    relative = (intensity + 0.01) / (cv2.GaussianBlur(intensity, (3, 3), 0) + 0.01)
+    rows = relative.reshape(2, height // 2, 2, -1).mean(1)
+    cells = rows.reshape(2, 2, 2, width // 2, 2).mean(3)
+    return float(np.ptp(cells, axis=(1, 3)).min())
 
 
 def quadrant_likeness(planes: Tensor) -> float:

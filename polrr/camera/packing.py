@@ -50,5 +50,6 @@ def read_raw(
                 f"{path} holds packed 12-bit pixels, and there are two packings. Set"
                 " camera.pixel_format=PolarizeMono12p or camera.pixel_format=PolarizeMono12Packed."
             )
-        return unpack_12_bits(np.fromfile(path, np.uint8), storage).reshape(height, width) << 4
+        pixels = unpack_12_bits(np.fromfile(path, np.uint8), storage)
+        return pixels.reshape(height, width) * np.uint16(16)
     return np.fromfile(path, np.uint8 if storage == "8" else "<u2").reshape(height, width)

@@ -27,7 +27,7 @@ class Fit(NamedTuple):
 
 
 class Fault(NamedTuple):
-    kind: str  # swapped, unrelated, moved, exposure, ratio, size, unreadable or unpaired
+    kind: str  # swapped, unrelated, moved, exposure, ratio, unreadable or unpaired
     reason: str
 
 

@@ -29,6 +29,10 @@ class Shot:
     bayer: str | None
     description: str
 
+    @property
+    def is_mosaic(self) -> bool:
+        return not self.capture.angles
+
     def planes(self) -> Tensor:
         """A model's input: `(1, 4, H, W)`, or `(3, 4, H, W)` for colour."""
         return debayer(self.samples[0], self.bayer) if self.bayer else self.samples
@@ -148,8 +152,7 @@ def _split_quadrants(image: Tensor, camera: Camera) -> Tensor:
 
 def misreading(shot: Shot, camera: Camera) -> str | None:
     """The cause and the setting to use, if the pixels contradict the way they were read."""
-    is_mosaic = not shot.capture.angles and not camera.quad_view
-    if is_mosaic and checks.quadrant_likeness(shot.samples) > 0.7:
+    if shot.is_mosaic and not camera.quad_view and checks.quadrant_likeness(shot.samples) > 0.7:
         return (
             "looks like a quad view, four angle images side by side. Set camera.quad_view=true, and"
             " camera.layout to the angles of its tiles in reading order."

@@ -9,6 +9,7 @@ import torch
 from polrr.building import Blueprint
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures
+from polrr.commands.overrides import typed_overrides
 from polrr.errors import UserError
 from polrr.hardware import check_precision, choose_device
 from polrr.models.checkpoint import locate, read_checkpoint
@@ -70,7 +71,9 @@ class MethodConfig(ComputeConfig):
             blueprint = Blueprint.parse("method", settings)
             model = Separator(blueprint.build(), precision="fp32").to(self.torch_device).eval()
             arguments = ", ".join(f"{key}={value}" for key, value in blueprint.arguments.items())
-            return LoadedMethod(model, label or blueprint.name, f"{blueprint.name}({arguments})")
+            changes = [f"{k}={v}" for k, v in typed_overrides().items() if k.startswith("method.")]
+            label = " ".join([label or blueprint.name, *changes])
+            return LoadedMethod(model, label, f"{blueprint.name}({arguments})")
         checkpoint = read_checkpoint(locate(self.checkpoint), self.model_class)
         model = checkpoint.restore(self.precision).to(self.torch_device).eval()
         if self.checkpoint is None:

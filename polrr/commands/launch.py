@@ -5,13 +5,15 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
+from unittest.mock import patch
 
 import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigSource
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -27,24 +29,37 @@ INTERRUPTED = 130
 
 
 def launch(name: str, arguments: list[str]) -> None:
-    # Hydra would print these itself, with a traceback.
-    os.environ["HYDRA_FULL_ERROR"] = "1"
+    jobs_started = 0
 
     @hydra.main(str(config_folder()), name, version_base="1.3")
-    def task(composed: DictConfig) -> None:
+    def job(composed: DictConfig) -> None:
+        nonlocal jobs_started
+        jobs_started += 1
         with _reporting():
             _run(importlib.import_module(f"polrr.commands.{name}"), composed)
 
+    # Hydra would print its errors itself, some with a traceback.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
     OmegaConf.register_new_resolver("sweep_folder", _sweep_folder, replace=True, use_cache=True)
     # A user's own model or loss is found in the folder that they work in.
     sys.path.append(os.getcwd())
-    original_arguments = sys.argv
-    try:
-        with _reporting():
-            sys.argv = [f"polrr {name}", *quote_paths(name, arguments)]
-            task()
-    finally:
-        sys.argv = original_arguments
+    with _reporting(), _headers_after_byte_order_marks():
+        try:
+            with patch.object(sys, "argv", [f"polrr {name}", *quote_paths(name, arguments)]):
+                job()
+        except (ValueError, yaml.YAMLError) as error:
+            if jobs_started:
+                raise
+            raise UserError(
+                f"{error}\nCheck the overrides, and that each config file is YAML in UTF-8."
+            ) from error
+
+
+def _headers_after_byte_order_marks() -> AbstractContextManager[object]:
+    """Hydra misses a `# @package` line behind the mark that some Windows editors write."""
+    parse = ConfigSource._get_header_dict
+    tolerant = staticmethod(lambda text: parse(text.removeprefix("\ufeff")))
+    return patch.object(ConfigSource, "_get_header_dict", tolerant)
 
 
 def _sweep_folder(output: str | None) -> str:
@@ -69,8 +84,6 @@ def _reporting() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException) as error:
         message = str(error).partition("Config search path")[0].partition("To append to")[0]
         sys.exit(f"error: {message.strip()}\nRun with --help to see the keys.")
-    except (yaml.YAMLError, UnicodeDecodeError) as error:
-        sys.exit(f"error: a config file is not valid YAML in UTF-8: {error}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
 

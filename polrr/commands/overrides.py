@@ -1,9 +1,10 @@
-"""Letting paths and names through Hydra's override grammar just as they were typed."""
+"""The command line's overrides, with paths and names kept just as they were typed."""
 
 import glob
 import os
 import re
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from polrr.errors import UserError
@@ -11,39 +12,53 @@ from polrr.files import natural_key
 
 PATH_KEYS = {
     *("input", "output", "checkpoint", "predictions", "resume", "init", "regions"),
-    *("data.root", "data.cache_dir", "data.generated_root", "vgg.weights", "reflection"),
+    *(
+        "data.root",
+        "data.cache_dir",
+        "data.generated_root",
+        "vgg.weights",
+        "vgg.file",
+        "reflection",
+    ),
     *("simulation.scenes.photographs", "simulation.scenes.captures", "first", "second"),
     *("photographs", "label", "against", "split"),
 }
-NAME_LIST_KEYS = {"keep"}
+LIST_KEYS = {"keep", "evals"}
+
+
+def typed_overrides() -> dict[str, str]:
+    """The command line's keys and values."""
+    pairs = (override.lstrip("+~").partition("=") for override in HydraConfig.get().overrides.task)
+    return {key: value for key, _, value in pairs}
 
 
 def quote_paths(command: str, arguments: list[str]) -> list[str]:
     """Unquoted, Hydra rejects `=`, commas, brackets and accents, and reads 2024_01 as a number."""
     sweeping = bool({"-m", "--multirun"} & set(arguments))
-    # For the other commands, `vgg` chooses a config file.
-    path_keys = PATH_KEYS | {"vgg"} if command == "convert" else PATH_KEYS
     quoted = []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         key, equals, value = argument.partition("=")
         if not equals and not argument.startswith(("-", "~")) and not previous.startswith("-"):
             raise UserError(f"{argument!r} has no key. Write key=value, such as input={argument}.")
         bare_key = key.lstrip("+")
-        if bare_key in NAME_LIST_KEYS:
-            names = re.sub(r"^\[(.*)\]$", r"\1", value).split(",")
-            argument = f"{key}=[{','.join(_quote(name.strip()) for name in names if name)}]"
-        elif bare_key in path_keys and value != "null":
-            values = _sweep(value) if sweeping and bare_key != "output" else [value]
+        if (command, key) == ("convert", "vgg"):
+            # Hydra would take a plain `vgg=` for the config group of that name.
+            argument = f"vgg={{file:{_quote(os.path.expanduser(value))}}}"
+        elif bare_key in LIST_KEYS:
+            items = value if os.path.exists(value) else re.sub(r"^\[(.*)\]$", r"\1", value)
+            argument = f"{key}=[{','.join(map(_quote, _several(items)))}]"
+        elif bare_key in PATH_KEYS and value != "null":
+            values = _several(value) if sweeping and bare_key != "output" else [value]
             argument = f"{key}={','.join(_quote(os.path.expanduser(each)) for each in values)}"
         quoted.append(argument)
     return quoted
 
 
-def _sweep(value: str) -> list[str]:
-    """In a multirun, a value that is not itself a path lists paths or patterns, with commas."""
+def _several(value: str) -> list[str]:
+    """A value that is not itself a path lists names, paths or patterns, with commas."""
     if os.path.exists(value):
         return [value]
-    patterns = (os.path.expanduser(part) for part in value.split(","))
+    patterns = (os.path.expanduser(part.strip()) for part in value.split(",") if part)
     return [
         path
         for pattern in patterns

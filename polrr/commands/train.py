@@ -11,12 +11,12 @@ import torch
 from omegaconf import OmegaConf
 
 from polrr.building import Blueprint
+from polrr.commands.overrides import typed_overrides
 from polrr.commands.train_config import (
     Config,
     default_label,
     is_under,
     resumed_config,
-    typed_overrides,
 )
 from polrr.commands.train_data import build_data
 from polrr.errors import UserError
@@ -25,6 +25,7 @@ from polrr.files import output_folder
 from polrr.losses.objective import Objective, parse_terms
 from polrr.models.checkpoint import Architecture, Checkpoint, locate, read_checkpoint
 from polrr.models.separator import Separator
+from polrr.models.vgg import VGG
 from polrr.models.vgg_weights import load_vgg
 from polrr.training.optimization import Optimizer
 from polrr.training.run_folder import RunFolder
@@ -37,17 +38,18 @@ log = logging.getLogger(__name__)
 
 def run(config: Config) -> None:
     config, start = _starting_point(config)
+    architecture = _architecture(config, start)
     with join_team(config.torch_device) as team, ExitStack() as cleanup:
-        model, objective, start = _build_networks(config, start, team)
-        if config.note:
-            log.info(config.note)
-        path = team.on_leader(lambda: output_folder(config.output, "train"))
-        folder = RunFolder(path)
+        model, objective = _build_networks(config, architecture, start, team)
+        optimizer = Optimizer(model, config.optim)
+        folder = RunFolder(team.on_leader(lambda: output_folder(config.output, "train")))
         cleanup.callback(folder.release)
         team.on_leader(lambda: folder.claim(resuming=bool(config.resume)))
+        if config.note:
+            log.info(config.note)
 
         batches, validation = build_data(config, team)
-        optimizer = Optimizer(model, config.optim)
+        template = _template(config, architecture, start)
         trainer = Trainer(
             config.trainer,
             model,
@@ -56,17 +58,15 @@ def run(config: Config) -> None:
             batches,
             validation,
             folder,
-            start,
+            template,
             config.seed,
         )
-        if config.resume and start.training:
+        if config.resume and start and start.training:
             trainer.restore(start.training)
         trainer.save_last()
         team.on_leader(lambda: folder.record(OmegaConf.to_yaml(asdict(config))))
-
-        log.info(
-            f"Training {start.label} on {team.device} in {path}, from step {trainer.progress.step}."
-        )
+        step = trainer.progress.step
+        log.info(f"Training {template.label} on {team.device} in {folder.path}, from step {step}.")
         stopped_by = trainer.fit()
     _say_what_next(config, trainer)
     if stopped_by:
@@ -85,7 +85,7 @@ def _starting_point(config: Config) -> tuple[Config, Checkpoint | None]:
             raise UserError(f"{path} is not a run's checkpoints/last.pt. Start from it with init=.")
         if config.output and Path(config.output).resolve() != folder:
             raise UserError(f"A resumed run stays in its folder, {folder}. Leave out output=.")
-        resumed = resumed_config(checkpoint.training, config, asdict(config))
+        resumed = resumed_config(checkpoint.training, config)
         return replace(resumed, resume=config.resume, output=str(folder)), checkpoint
     if not config.init:
         return config, None
@@ -105,45 +105,52 @@ def _starting_point(config: Config) -> tuple[Config, Checkpoint | None]:
     return replace(config, model=model), checkpoint
 
 
-def _build_networks(
-    config: Config, start: Checkpoint | None, team: Team
-) -> tuple[Separator, Objective, Checkpoint]:
-    """The model and the losses on the device, and the checkpoint that the run's saves will fill."""
+def _architecture(config: Config, start: Checkpoint | None) -> Architecture:
     blueprint = Blueprint.parse("model", config.model)
+    vgg = start.architecture.vgg if start else config.vgg.architecture
+    return Architecture(
+        blueprint, vgg if blueprint.needs_vgg else None, config.angles, config.supervise_reflection
+    )
+
+
+def _build_networks(
+    config: Config, architecture: Architecture, start: Checkpoint | None, team: Team
+) -> tuple[Separator, Objective]:
     terms = parse_terms(config.loss, config.supervise_reflection)
+    blueprints = [term.blueprint for term in terms.values()]
+    blueprints += [] if start else [architecture.blueprint]
     vgg = None
-    if any(term.blueprint.needs_vgg for term in terms.values()) or (
-        blueprint.needs_vgg and not start
-    ):
+    if any(blueprint.needs_vgg for blueprint in blueprints):
+        # Build each on an empty VGG first, so that a bad value is refused before a download.
+        for blueprint in blueprints:
+            blueprint.build(VGG(config.vgg.architecture))
         vgg = team.leader_first(lambda: load_vgg(config.vgg.architecture, config.vgg.weights))
 
-    vgg_name = start.architecture.vgg if start else config.vgg.architecture
-    architecture = Architecture(
-        blueprint,
-        vgg_name if blueprint.needs_vgg else None,
-        config.angles,
-        config.supervise_reflection,
-    )
     torch.manual_seed(config.seed)
     if start:
         model = replace(start, architecture=architecture).restore(config.precision)
     else:
         model = architecture.build(vgg, config.precision)
+    return model.to(team.device), Objective(terms, vgg, team.device, config.precision)
 
-    record = {"config": asdict(config), "overrides": typed_overrides()}
-    label = config.label or default_label()
+
+def _template(config: Config, architecture: Architecture, start: Checkpoint | None) -> Checkpoint:
+    """What every checkpoint of the run has in common."""
+    label, overrides = default_label(), typed_overrides()
     if config.resume and start and start.training:
-        record, label = {**start.training, "config": record["config"]}, config.label or start.label
-    root = str(Path(config.data.root or config.data.generated_root or "").resolve())
-    template = Checkpoint(architecture, {}, label, data_root=root, training=record)
-    return model.to(team.device), Objective(terms, vgg, config.precision).to(team.device), template
+        label, overrides = start.label, start.training["overrides"]
+    root = Path(config.data.root or config.data.generated_root or "").resolve()
+    # With the dataset's whole path, so that the run can be resumed from any folder.
+    data = replace(config.data, root=str(root) if config.data.root else None)
+    record = {"config": asdict(replace(config, data=data)), "overrides": overrides}
+    return Checkpoint(architecture, {}, config.label or label, data_root=str(root), training=record)
 
 
 def _say_what_next(config: Config, trainer: Trainer) -> None:
     progress, run_folder = trainer.progress, shlex.quote(str(trainer.folder.path))
     if trainer.share_done() < 1:
         log.info(
-            f"Saved at step {progress.step}. Continue with:\n  {_command('train')} resume={run_folder}"
+            f"Saved step {progress.step}. To go on:\n  {_command('train')} resume={run_folder}"
         )
         return
     log.info(f"Finished {progress.step} steps in {progress.seconds:.0f} s.")

@@ -1,6 +1,7 @@
-"""The typed schema of `train`, and the config of a resumed run. `configs/train.yaml` explains it."""
+"""The schema of `configs/train.yaml`, and the config of a resumed run."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
@@ -9,9 +10,10 @@ from omegaconf import OmegaConf
 from polrr.building import is_own_class
 from polrr.camera import Camera
 from polrr.commands.common import ComputeConfig, VGGSettings
+from polrr.commands.overrides import typed_overrides
 from polrr.commands.schema import checked
 from polrr.data.augmentation import Augmentation
-from polrr.errors import UserError, require
+from polrr.errors import UserError, require, require_share
 from polrr.models.separator import check_angles
 from polrr.simulation.sets import SetSettings
 from polrr.simulation.settings import SimulationSettings
@@ -19,10 +21,14 @@ from polrr.training.optimization import OptimSettings
 from polrr.training.trainer import TrainerSettings
 
 # What a run's weights and optimizer state were made for, and so cannot change when it resumes.
-FIXED_KEYS = ("experiment", "ablation", "model", "vgg.architecture", "angles", "init", "seed")
-FIXED_KEYS += ("supervise_reflection",)
-KEYS_OUTSIDE_LABEL = ("seed", "output", "device", "data.root", "data.cache_dir", "data.workers")
-KEYS_OUTSIDE_LABEL += ("data.generated_root", "experiment", "ablation", "vgg.weights")
+FIXED_KEYS = (
+    *("experiment", "ablation", "init", "seed"),
+    *("model", "vgg.architecture", "angles", "supervise_reflection"),
+)
+KEYS_OUTSIDE_LABEL = (
+    *("experiment", "ablation", "seed", "output", "device", "vgg.weights", "trainer.pause_at"),
+    *("data.root", "data.cache_dir", "data.workers", "data.generated_root"),
+)
 
 
 @dataclass
@@ -44,8 +50,9 @@ class DataSettings:
         require(
             min(self.view_sides, default=0) >= 8, "data.view_sides", self.view_sides, "8 or more"
         )
-        share = self.simulated_share
-        require(0 <= share <= 1, "data.simulated_share", share, "a share from 0 to 1")
+        require_share("data.simulated_share", self.simulated_share)
+        if self.root and not Path(self.root).is_dir():
+            raise UserError(f"data.root={self.root} is not a folder. Check the path.")
         if not self.root and not self.generated_root:
             raise UserError("This recipe trains on your dataset. Give it with data.root=DIR.")
 
@@ -76,12 +83,6 @@ class Config(ComputeConfig):
         require(self.seed >= 0, "seed", self.seed, "0 or more")
 
 
-def typed_overrides() -> dict[str, str]:
-    """The command line's keys and values."""
-    pairs = (override.lstrip("+~").partition("=") for override in HydraConfig.get().overrides.task)
-    return {key: value for key, _, value in pairs}
-
-
 def is_under(key: str, *parents: str) -> bool:
     return any(key == parent or key.startswith(f"{parent}.") for parent in parents)
 
@@ -89,7 +90,7 @@ def is_under(key: str, *parents: str) -> bool:
 def default_label() -> str:
     """What sets a run apart from others, leaving out what a repeat with a new seed would change."""
     choices = HydraConfig.get().runtime.choices
-    words = [choices["experiment"], choices["ablation"]]
+    words = [choices["experiment"], choices["ablation"] if choices["ablation"] != "full" else None]
     words += [
         f"{key}={value}"
         for key, value in typed_overrides().items()
@@ -98,10 +99,10 @@ def default_label() -> str:
     return " ".join(filter(None, words))
 
 
-def resumed_config(stored: dict[str, Any], typed: Config, typed_values: dict[str, Any]) -> Config:
+def resumed_config(stored: dict[str, Any], typed: Config) -> Config:
     """The run's own config, with whatever this command line adds to the one that started it."""
-    merged = OmegaConf.create(stored["config"])
-    fresh = OmegaConf.create(typed_values)
+    merged = OmegaConf.create(_literal(stored["config"]))
+    fresh = OmegaConf.create(_literal(asdict(typed)))
     for key, value in typed_overrides().items():
         if key in ("resume", "output") or stored["overrides"].get(key) == value:
             continue
@@ -114,7 +115,7 @@ def resumed_config(stored: dict[str, Any], typed: Config, typed_values: dict[str
                 " resumes. Leave it out, or start a new run from its weights with init=."
             )
         if key not in ("experiment", "ablation"):
-            OmegaConf.update(merged, key, chosen, merge=False)
+            OmegaConf.update(merged, key, _literal(chosen), merge=False)
     config = checked(Config, merged)
 
     named = _class_names(typed)
@@ -125,6 +126,15 @@ def resumed_config(stored: dict[str, Any], typed: Config, typed_values: dict[str
                 " code, name it again: repeat the run's model= or loss= beside resume=."
             )
     return config
+
+
+def _literal(value: Any) -> Any:
+    """These values are already resolved, so a `${` in one is text and not an interpolation."""
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_literal(each) for each in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
 def _class_names(config: Config) -> set[str]:

@@ -35,7 +35,7 @@ def build_data(config: Config, team: Team) -> tuple[Batches, TripleStore | None]
     stored = simulated = validation = None
     if share < 1:
         stored = Samples(_open(config, root, "train", camera, team), config.augment, config.seed)
-    if (root / "val").is_dir() or not root.is_dir():
+    if (root / "val").is_dir():
         validation = _open(config, root, "val", camera, team)
     else:
         log.warning(f"{root} has no val/, so best.pt will be the latest model, not the best.")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from polrr.data.batch import Batch
 from polrr.data.cache import TripleStore, to_float
-from polrr.errors import require
+from polrr.errors import require, require_share
 from polrr.polarization.stokes import exposure_mask, mean_of_angles
 from polrr.polarization.symmetry import SYMMETRIES
 from polrr.seeding import derive_rng
@@ -27,9 +27,8 @@ class Augmentation:
 
     def __post_init__(self) -> None:
         require(self.crop >= 8, "augment.crop", self.crop, "8 or more")
-        for name in ("subsample", "remix"):
-            share = getattr(self, name)
-            require(0 <= share <= 1, f"augment.{name}", share, "a share from 0 to 1")
+        require_share("augment.subsample", self.subsample)
+        require_share("augment.remix", self.remix)
 
 
 @dataclass

@@ -70,14 +70,15 @@ class TripleStore:
         if needed + SPARE_BYTES > free:
             log.warning(
                 f"The cache needs {needed / 1e9:.2f} GB and {directory} has {free / 1e9:.2f} GB, so"
-                " files are decoded as needed, which is slower. Point data.cache_dir at a larger disk."
+                " files are decoded as needed, which is slower. Point data.cache_dir at a larger"
+                " disk."
             )
             return
         log.info(f"Caching {len(missing)} triples in {directory}: {needed / 1e9:.2f} GB.")
 
         def store(index: int) -> None:
             decoded = self._decode(index)
-            with atomic_write(directory / self._entry_names[index]) as stream:
+            with atomic_write(directory / self._entry_names[index], durable=True) as stream:
                 np.save(stream, decoded)
 
         for _ in tqdm(threaded_map(store, missing), "Caching", len(missing), disable=None):

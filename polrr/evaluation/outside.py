@@ -84,7 +84,7 @@ class StoredPredictions:
         if self.protocol.region(*layer.shape[-2:]) != (height, width):
             raise UserError(
                 f"{file} is {layer.shape[2]}x{layer.shape[1]}, but the scored region is"
-                f" {width}x{height}. A prediction has the size of the angle planes, half the mosaic's."
+                f" {width}x{height}. A prediction has the size of the angle planes."
             )
         layer = layer[:, None, :height, :width]
         if self.coding == "gamma":

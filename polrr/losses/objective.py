@@ -1,5 +1,6 @@
 """The weighted sum of a recipe's losses."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from polrr.building import Blueprint
 from polrr.errors import UserError, require
-from polrr.hardware import autocast
+from polrr.hardware import autocast, uses_bf16
 from polrr.models.separation import Separation
 from polrr.models.separator import channels_last
 from polrr.models.vgg import VGG
@@ -53,12 +54,18 @@ def parse_terms(settings: Mapping[str, Any], supervise_reflection: bool = True) 
 
 
 class Objective(nn.Module):
-    def __init__(self, terms: dict[str, Term], vgg: VGG | None, precision: str = "auto") -> None:
+    def __init__(
+        self, terms: dict[str, Term], vgg: VGG | None, device: torch.device, precision: str = "auto"
+    ) -> None:
         super().__init__()
+        if vgg and uses_bf16(device, precision):
+            # Autocast would convert these frozen weights again on every call.
+            vgg = copy.deepcopy(vgg)
+            vgg.layers.bfloat16()
         self.terms = terms
         self.losses = nn.ModuleList(term.blueprint.build(vgg) for term in terms.values())
         self.precision = precision
-        channels_last(self)
+        channels_last(self).to(device)
 
     def forward(
         self, estimate: Separation, truth: Separation, mask: Tensor
@@ -78,8 +85,13 @@ class Objective(nn.Module):
                     f" loss.{name}.weight=0."
                 )
             if term.gamma_coded:
-                first, second = gamma_encode(first), gamma_encode(second)
+                first, second = _coded(first), _coded(second)
             with autocast(mask.device, self.precision):
                 values.append(term.weight * loss(first, second, mask).float())
         weighted = torch.stack(values)
         return weighted.sum(), weighted.detach()
+
+
+def _coded(linear: Tensor) -> Tensor:
+    """Gamma coding that keeps the sign, so that a negative estimate is still pulled back."""
+    return linear.sign() * gamma_encode(linear.abs())

@@ -1,6 +1,7 @@
 """The feature term of the perceptual loss."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,10 +34,28 @@ class FeatureLoss(VGGLoss):
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         ours = self.vgg(estimate * mask, self.layers)
         theirs = self.vgg(truth * mask, self.layers)
-        return self.weighted_sum({name: _mean_distance(ours[name], theirs[name]) for name in ours})
+        return self.weighted_sum(
+            {name: MeanDistance.apply(ours[name], theirs[name]) for name in ours}
+        )
 
 
-def _mean_distance(first: Tensor, second: Tensor) -> Tensor:
-    # Summing in two steps keeps the total in fp32 without an fp32 copy of the feature map.
-    sums = (first - second).abs().sum(dim=1)
-    return sums.to(torch.promote_types(sums.dtype, torch.float32)).mean() / first.shape[1]
+class MeanDistance(torch.autograd.Function):
+    """mean |estimate - truth|, keeping only the signs for a backward pass of one multiplication."""
+
+    @staticmethod
+    def forward(ctx: Any, estimate: Tensor, truth: Tensor) -> Tensor:
+        difference = estimate - truth
+        ctx.save_for_backward(difference.sign())
+        # Short sums first, so that the total is exact in fp32 without an fp32 copy of the map.
+        sums = difference.abs_().sum(dim=1)
+        return sums.to(at_least_fp32(sums)).sum() / difference.numel()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None]:
+        (signs,) = ctx.saved_tensors
+        slope = signs * (gradient / signs.numel())
+        return slope, -slope if ctx.needs_input_grad[1] else None
+
+
+def at_least_fp32(tensor: Tensor) -> torch.dtype:
+    return torch.promote_types(tensor.dtype, torch.float32)

@@ -1,13 +1,15 @@
 """Perceptual normalized cross-correlation (Eq. 7)."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from polrr.errors import require
-from polrr.losses.perceptual import VGGLoss
+from polrr.losses.perceptual import VGGLoss, at_least_fp32
+from polrr.losses.pixel import IMAGE_AXES
 from polrr.models.vgg import VGG
 from polrr.polarization.tone import gamma_encode
 
@@ -34,23 +36,44 @@ class PNCCLoss(VGGLoss):
             if scale:
                 images = [F.avg_pool2d(image, 2, ceil_mode=True) for image in images]
             ours, theirs = (self.vgg(image, self.layers) for image in images)
-            correlations = {
-                name: correlation(ours[name], theirs[name]).abs().mean() for name in ours
-            }
+            correlations = {k: Correlation.apply(ours[k], theirs[k]).abs().mean() for k in ours}
             totals.append(self.weighted_sum(correlations))
         return torch.stack(totals).mean()
 
     def _prepare(self, image: Tensor) -> Tensor:
         if self.normalize:
-            image = image / (image.abs().amax(dim=(1, 2, 3), keepdim=True) + 1e-6)
+            image = image / (image.abs().amax(IMAGE_AXES, keepdim=True) + 1e-6)
         return gamma_encode(image)
 
 
-def correlation(first: Tensor, second: Tensor) -> Tensor:
-    """Pearson's r over each sample's whole `(C, H, W)`, and 0 if either is flat."""
-    axes = (1, 2, 3)
-    exact = torch.promote_types(first.dtype, torch.float32)
-    first, second = (x.to(exact) for x in (first, second))
-    first, second = (x - x.mean(axes, keepdim=True) for x in (first, second))
-    variances = first.square().mean(axes) * second.square().mean(axes)
-    return (first * second).mean(axes) / (variances + 1e-12).sqrt()
+class Correlation(torch.autograd.Function):
+    """Pearson's r between two `(B, C, H, W)` maps, over each sample's whole map; 0 if one is flat.
+
+    The gradient is written out, as autograd's takes four times as many passes over the maps.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
+        ctx.dtype = first.dtype
+        a, b = (x.to(at_least_fp32(x), copy=True) for x in (first, second))
+        for x in (a, b):
+            x -= _mean(x)
+        variance_a, variance_b = _mean(a * a), _mean(b * b)
+        spread = (variance_a * variance_b + 1e-12).sqrt()
+        correlation = _mean(a * b) / spread
+        shrinks = [-correlation * variance / spread for variance in (variance_b, variance_a)]
+        ctx.save_for_backward(a, b, *shrinks, spread * a[0].numel())
+        return correlation.flatten()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        a, b, shrink_a, shrink_b, divisor = ctx.saved_tensors
+        scale = gradient.view_as(divisor) / divisor
+        return (
+            b.addcmul(a, shrink_a).mul_(scale).to(ctx.dtype),
+            a.addcmul(b, shrink_b).mul_(scale).to(ctx.dtype),
+        )
+
+
+def _mean(images: Tensor) -> Tensor:
+    return images.mean(IMAGE_AXES, keepdim=True)

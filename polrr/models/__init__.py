@@ -3,7 +3,27 @@
 Checkpoints store these names, so they stay as they are.
 """
 
+from polrr.models.baselines.closed_form import Identity, Malus, MinAngle
+from polrr.models.baselines.errnet import ERRNet
+from polrr.models.baselines.farid import Farid
+from polrr.models.baselines.inversion import Kong, Schechner
+from polrr.models.baselines.yang import Yang
+from polrr.models.baselines.zhang import Zhang
+from polrr.models.released import Released
 from polrr.models.stokes_net import StokesNet
 from polrr.models.two_stage import TwoStage
 
-__all__ = ["StokesNet", "TwoStage"]
+__all__ = [
+    "ERRNet",
+    "Farid",
+    "Identity",
+    "Kong",
+    "Malus",
+    "MinAngle",
+    "Released",
+    "Schechner",
+    "StokesNet",
+    "TwoStage",
+    "Yang",
+    "Zhang",
+]

@@ -76,8 +76,8 @@ class Checkpoint:
         except RuntimeError as error:
             detail = str(error).splitlines()[-1].strip()[:200]
             raise UserError(
-                f"{self.path}: its weights do not fit {self.architecture.blueprint.name} ({detail})."
-                " Use the class that it was trained with, or another checkpoint."
+                f"{self.path}: its weights do not fit {self.architecture.blueprint.name}"
+                f" ({detail}). Use the class that it was trained with, or another checkpoint."
             ) from error
         if not all_finite(self.weights):
             raise UserError(f"{self.path} holds NaN or infinite weights. Use another checkpoint.")

@@ -1,5 +1,6 @@
 """A small residual U-Net in which every coarse level also sees the whole image."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -53,7 +54,7 @@ class ContextUNet(nn.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
-        widths = [width, width * 3 // 2, width * 2, width * 3]
+        widths = [width, *(math.ceil(scale * width / HEADS) * HEADS for scale in (1.5, 2, 3))]
         self.entry = nn.Sequential(
             nn.Conv2d(inputs, 2 * width, 1), nn.SiLU(), nn.Conv2d(2 * width, width, 1)
         )

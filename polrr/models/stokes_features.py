@@ -41,7 +41,7 @@ def aligned_bands(iqu: Tensor) -> tuple[Tensor, Tensor]:
     smooth = binomial_blur(iqu)
     detail = iqu - smooth
     smooth_slope, detail_slope = _gradient(smooth[:, :1]), _gradient(detail[:, :1])
-    # Regressing through the detail's gradient leaves out true polarization, which is in phase with I.
+    # The detail's gradient is blind to true polarization, which is in phase with I.
     instrument = detail_slope.flatten(2)
     normal = instrument @ smooth_slope.flatten(2).mT
     xx, xy, yx, yy = normal.flatten(1).unbind(1)

@@ -30,7 +30,7 @@ class StokesNet(nn.Module):
 
     def __init__(self, width: int = 32, grid: int = 64) -> None:
         super().__init__()
-        require(width in range(16, 257, 16), "model.width", width, "a multiple of 16, up to 256")
+        require(4 <= width <= 256, "model.width", width, "4 to 256")
         require(grid in range(8, 513, 8), "model.grid", grid, "a multiple of 8, up to 512")
         self.grid = grid
         self.unet = ContextUNet(len(FEATURE_PARITY), width, len(COEFFICIENT_PARITY))

@@ -27,6 +27,14 @@ def conv3x3(inputs: int, outputs: int, dilation: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=dilation, dilation=dilation)
 
 
+def _max_pool(x: Tensor) -> Tensor:
+    if torch.is_grad_enabled():
+        return F.max_pool2d(x, 2)
+    # max_pool2d also records where each maximum was, which takes longer than finding it.
+    rows = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+
 class Down(nn.Module):
     def __init__(self, channels: int, dilations: tuple[int, int] = (1, 1)) -> None:
         super().__init__()
@@ -34,7 +42,7 @@ class Down(nn.Module):
         self.second = conv3x3(channels, channels, dilations[1])
 
     def forward(self, x: Tensor) -> Tensor:
-        return activate(self.second(activate(self.first(F.max_pool2d(x, 2)))))
+        return activate(self.second(activate(self.first(_max_pool(x)))))
 
 
 class Up(nn.Module):

@@ -77,8 +77,8 @@ def _assign(vgg: VGG, stored: dict[str, Tensor], path: Path) -> None:
         vgg.layers.load_state_dict(wanted, assign=True)
     except RuntimeError as error:
         raise UserError(
-            f"{path} does not hold torchvision's {vgg.architecture} weights. Set vgg= to the network"
-            f" that it does hold, or download {SOURCES[vgg.architecture]}."
+            f"{path} does not hold torchvision's {vgg.architecture} weights. Set vgg= to the"
+            f" network that it does hold, or download {SOURCES[vgg.architecture]}."
         ) from error
     vgg.float().requires_grad_(False)
 

@@ -33,6 +33,8 @@ def degree_and_angle(stokes_vector: Tensor) -> tuple[Tensor, Tensor]:
     """
     intensity, q, u = stokes_vector.split(1, dim=-3)
     rho = (q * q + u * u).sqrt() / intensity.clamp_min(1e-8)
+    # On this line atan2 gives pi in PyTorch and -pi in ONNX, so it is left just behind.
+    u = u.where((u != 0) | (q >= 0), 1e-20)
     return rho.clamp_max(1), torch.atan2(u, q) / 2
 
 

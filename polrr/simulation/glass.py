@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.errors import require
+from polrr.errors import require_share, require_span
 from polrr.polarization.fresnel import pane_matrices
 from polrr.simulation.dice import Dice
 
@@ -32,11 +32,9 @@ class GlassSettings:
 
     def __post_init__(self) -> None:
         for name in ("near_normal", "curved", "coated", "thick", "defocused", "partial", "absent"):
-            share = getattr(self, name)
-            require(0 <= share <= 1, f"glass.{name}", share, "a share from 0 to 1")
+            require_share(f"glass.{name}", getattr(self, name))
         for name, limit in (("incidence", 90), ("field_of_view", 120), ("strength", 100)):
-            low, high = span = getattr(self, name)
-            require(0 < low <= high < limit, f"glass.{name}", span, f"0 < low <= high < {limit}")
+            require_span(f"glass.{name}", getattr(self, name), limit)
 
 
 def pane_optics(settings: GlassSettings, dice: Dice) -> tuple[Tensor, Tensor]:

@@ -61,7 +61,8 @@ class SceneLayout:
             (self._ellipse if rng.random() < 0.65 else self._box)(x, y, radius)
             for _ in range(rng.integers(0, 14) * rng.integers(2)):
                 part = self._ellipse if rng.random() < 0.5 else self._box
-                part(*rng.normal((x, y), radius / 2.5), radius * rng.uniform(0.05, 0.6))
+                part_x, part_y = rng.normal((x, y), radius / 2.5)
+                part(part_x, part_y, radius * rng.uniform(0.05, 0.6))
 
     def _scatter(
         self,

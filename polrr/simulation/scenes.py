@@ -12,7 +12,7 @@ from polrr.simulation.layouts import SceneLayout
 
 Image = NDArray[np.float32]
 # Q + iU, in which turning the angle of polarization is a multiplication.
-Polarized = NDArray[np.complex64]
+Polarized = NDArray[Any]
 
 
 def procedural_scene(size: int, rng: np.random.Generator) -> Tensor:
@@ -140,7 +140,7 @@ def _smooth(size: int, rng: np.random.Generator, cells: int | np.integer) -> Ima
 def _fractal(size: int, rng: np.random.Generator, falloff: float) -> Image:
     """Unit-variance noise whose amplitude falls by 2^falloff with each finer octave."""
     stretch = np.exp(rng.normal(0, 0.4))
-    noise = np.zeros((2, 2), np.float32)
+    noise: NDArray[Any] = np.zeros((2, 2), np.float32)
     cells = 4
     while cells < size:
         shape = (max(2, min(size, int(cells / stretch))), max(2, min(size, int(cells * stretch))))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from polrr.errors import require
+from polrr.errors import require_share, require_span
 from polrr.polarization.stokes import analysers
 from polrr.simulation.dice import Dice
 
@@ -16,14 +16,17 @@ READ_NOISE = 2.5
 
 @dataclass
 class SensorSettings:
+    # The level, where 1 saturates, of the mean plus three standard deviations: (low, high).
+    exposure: tuple[float, float] = (0.25, 1.05)
     imbalance: float = 0.02  # each angle's gain is off by up to this much
     eight_bit: float = 0.0  # share of samples stored with 8 bits; the others have 12
     noisy: float = 0.0  # share of samples shot at up to 16 times the gain
     binned: float = 0.0  # share of samples with up to 64 times the light, as in a shrunken frame
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            require(0 <= value <= 1, f"sensor.{name}", value, "a share from 0 to 1")
+        require_span("sensor.exposure", self.exposure, 10)
+        for name in ("imbalance", "eight_bit", "noisy", "binned"):
+            require_share(f"sensor.{name}", getattr(self, name))
 
 
 def polarizers(settings: SensorSettings, dice: Dice) -> Tensor:
@@ -41,7 +44,7 @@ def photograph(
 ) -> tuple[Tensor, Tensor]:
     """Shoot M and R, `(B, 4, H, W)` in any unit, with the same exposure and separate noise."""
     spread, mean = torch.std_mean(mixed[..., ::4, ::4], dim=(1, 2, 3), keepdim=True)
-    exposure = dice.uniform(0.25, 1.05) / (mean + 3 * spread + 1e-8)
+    exposure = dice.uniform(*settings.exposure) / (mean + 3 * spread + 1e-8)
     full_well = FULL_WELL / dice.log_uniform(1, 16).where(dice.chance(settings.noisy), 1.0)
     full_well = full_well * dice.log_uniform(1, 64).where(dice.chance(settings.binned), 1.0)
     levels = torch.where(dice.chance(settings.eight_bit), 255.0, 4095.0)

@@ -13,6 +13,7 @@ from polrr.data.triples import SPLITS, complete_triple
 from polrr.data.writing import write_triple
 from polrr.errors import UserError, require
 from polrr.files import read_json, write_json
+from polrr.hardware import one_thread_per_operation
 from polrr.parallel import threaded_map
 from polrr.seeding import derive_seed
 from polrr.simulation.settings import SimulationSettings
@@ -74,8 +75,9 @@ def write_set(
             write_triple(root / split, _name(index), complete_triple(*pair))
 
         written = threaded_map(write, missing)
-        for _ in tqdm(written, "Simulating", len(missing), disable=None if missing else True):
-            pass
+        with one_thread_per_operation():
+            for _ in tqdm(written, "Simulating", len(missing), disable=None if missing else True):
+                pass
 
 
 def _name(index: int) -> str:

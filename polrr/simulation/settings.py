@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from polrr.errors import require
+from polrr.errors import require_share
 from polrr.simulation.glass import GlassSettings
 from polrr.simulation.sensor import SensorSettings
 
@@ -16,8 +16,7 @@ class SceneSettings:
     procedural: float = 0.5
 
     def __post_init__(self) -> None:
-        share = self.procedural
-        require(0 <= share <= 1, "simulation.scenes.procedural", share, "a share from 0 to 1")
+        require_share("simulation.scenes.procedural", self.procedural)
 
 
 @dataclass

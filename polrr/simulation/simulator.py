@@ -46,7 +46,7 @@ def simulate_pairs(
 
 
 def _view(scenes: Tensor, size: tuple[int, int], dice: Dice) -> Tensor:
-    """A random window on each scene, as the Stokes vector at every sensor site: `(B, 3, 4, H, W)`."""
+    """The Stokes vector at each sensor site, in a random window on a scene: `(B, 3, 4, H, W)`."""
     height, width = size
     zoom = dice.uniform(0.45, 0.95) / max(size)
     half_x = zoom * width * torch.where(dice.chance(0.5), -1, 1)

@@ -66,9 +66,9 @@ class Journal:
         if len(self.failing) >= PERSISTENT_FAILURES:
             names = dict.fromkeys(name for step_samples in self.failing for name in step_samples)
             raise UserError(
-                f"The loss or its gradient was not finite for {len(self.failing)} steps in a row, up"
-                f" to step {step}, on: {', '.join(names)}. The last checkpoint is sound. Check those"
-                " samples and the losses, or lower optim.lr."
+                f"The loss or its gradient was not finite for {len(self.failing)} steps in a row,"
+                f" up to step {step}, on: {', '.join(names)}. The last checkpoint is sound. Check"
+                " those samples and the losses, or lower optim.lr."
             )
 
     def validation(self, step: int, scores: Scores, panels: dict[str, Picture]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
+from polrr.errors import require, require_share
 
 # Muon suits hidden layers. Those this narrow are inputs and outputs, and stay with Adam.
 NARROWEST_MUON_LAYER = 16
@@ -31,9 +31,12 @@ class OptimSettings:
         for name in ("weight_decay", "warmup_steps"):
             require(getattr(self, name) >= 0, f"optim.{name}", getattr(self, name), "0 or more")
         require(
-            all(0 <= beta < 1 for beta in self.betas), "optim.betas", self.betas, "0 to below 1"
+            [0 <= beta < 1 for beta in self.betas] == [True, True],
+            "optim.betas",
+            self.betas,
+            "two from 0 to below 1",
         )
-        require(0 <= self.decay_share <= 1, "optim.decay_share", self.decay_share, "0 to 1")
+        require_share("optim.decay_share", self.decay_share)
 
     def rate_factor(self, step: int, epoch: float, share_done: float) -> float:
         """Linear warm-up, a tenfold drop at an epoch, and a linear decay to 0 at the end."""

@@ -29,14 +29,14 @@ class RunFolder:
         return self.path / "checkpoints" / "best.pt"
 
     def claim(self, resuming: bool) -> None:
-        """The system drops the lock when its process dies, so a killed run never blocks a resume."""
+        """The lock dies with its process, so a killed run never blocks a resume."""
         self.path.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self.path / ".lock")
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
             raise UserError(
-                f"Another process is training in {self.path}. Stop it, or choose another output=DIR."
+                f"Another process is training in {self.path}. Stop it, or choose another output=."
             ) from None
         earlier = (self.last, self.best, self.path / "config.yaml")
         if not resuming and any(file.exists() for file in earlier):

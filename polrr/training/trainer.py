@@ -72,7 +72,7 @@ class Trainer:
     batches: Batches
     validation: TripleStore | None
     folder: RunFolder
-    # The checkpoint that the run started from, whose weights and state each save replaces.
+    # Each save fills this with the weights and the state.
     template: Checkpoint
     seed: int
     progress: Progress = field(default_factory=Progress)

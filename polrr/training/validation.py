@@ -19,7 +19,8 @@ def validate(model: nn.Module, store: TripleStore, team: Team) -> tuple[Scores, 
     protocol = PROTOCOLS["standard"]
     indices = range(team.rank, len(store), team.size)
     loaded = threaded_map(lambda index: to_float(store[index]), indices, threads=2)
-    scores, panels = [], {}
+    scores = []
+    panels: dict[str, Picture] = {}
     model.eval()
     for index, planes in zip(indices, loaded, strict=True):
         name = store.scenes[index].name

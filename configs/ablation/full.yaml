@@ -1,0 +1,2 @@
+# @package _global_
+# The whole method, with nothing taken away.

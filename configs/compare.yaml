@@ -1,0 +1,15 @@
+# Make one table, and a sheet of pictures, from several evals.
+#
+#   polrr compare evals=runs/table3_eval against=demo
+#   polrr compare evals=[runs/malus,runs/ours] output=paper/table2
+#
+# Evals with the same label form one row, as seeds. Writes table.{md,tex,csv} and sheet.png.
+
+defaults:
+  - common
+  - _self_
+
+evals: ???                # folders; every metrics.json in or under them counts
+against: null             # the label of the row that gains are measured from; by default the first
+pictures: 4               # images on the sheet
+output: null              # by default a new folder under runs/

@@ -1,0 +1,14 @@
+# Turn the authors' TensorFlow checkpoint into a polrr checkpoint.
+#
+#   polrr convert checkpoint=Submission_ckpt vgg=imagenet-vgg-verydeep-19.mat output=runs/released
+#
+# Needs TensorFlow: pip install ".[convert]". The result does not.
+
+defaults:
+  - common
+  - _self_
+
+checkpoint: ???           # the folder with model.ckpt.index
+vgg:
+  file: ???               # MatConvNet's imagenet-vgg-verydeep-19.mat; vgg=FILE for short
+output: null              # by default a new folder under runs/

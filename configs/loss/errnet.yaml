@@ -1,0 +1,9 @@
+# Wei et al. 2019, on gamma-coded images, without their adversarial term.
+mse: {_target_: polrr.losses.MSELoss, compare: transmission, gamma_coded: true, weight: 0.2}
+gradient: {_target_: polrr.losses.GradientLoss, compare: transmission, gamma_coded: true, weight: 0.4}
+feature_t:
+  _target_: polrr.losses.FeatureLoss
+  compare: transmission
+  gamma_coded: true
+  weight: 0.1
+  layers: {conv1_2: 0.35, conv2_2: 0.18, conv3_2: 0.13, conv4_2: 0.34, conv5_2: 0.85}

@@ -1,0 +1,6 @@
+# For `decompose`: PNCC in place of exclusion.
+pncc:
+  _target_: polrr.losses.PNCCLoss
+  compare: layers
+  weight: 0.003
+  layers: {conv2_2: 1.0, conv3_2: 1.0, conv4_2: 1.0}

@@ -1,0 +1,10 @@
+# Zhang et al. 2018, on gamma-coded images, without their adversarial term.
+pixel_r: {_target_: polrr.losses.PixelLoss, compare: reflection, gamma_coded: true, weight: 1.0}
+pixel_t: {_target_: polrr.losses.PixelLoss, compare: transmission, gamma_coded: true, weight: 0.2}
+feature_t:
+  _target_: polrr.losses.FeatureLoss
+  compare: transmission
+  gamma_coded: true
+  weight: 0.2
+  layers: {conv1_2: 0.35, conv2_2: 0.18, conv3_2: 0.13, conv4_2: 0.34, conv5_2: 0.85}
+exclusion: {_target_: polrr.losses.ExclusionLoss, compare: layers, gamma_coded: true, weight: 1.0}

@@ -1,0 +1,2 @@
+_target_: polrr.models.Farid
+label: Farid and Adelson

@@ -1,0 +1,2 @@
+_target_: polrr.models.Identity
+label: Input

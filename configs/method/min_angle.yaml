@@ -1,0 +1,2 @@
+_target_: polrr.models.MinAngle
+label: Minimum of the angles

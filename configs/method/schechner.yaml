@@ -1,0 +1,2 @@
+_target_: polrr.models.Schechner
+label: Schechner et al.

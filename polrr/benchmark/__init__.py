@@ -1,0 +1,1 @@
+"""Timing polrr beside the plain version of the paper's method."""

@@ -1,0 +1,63 @@
+"""Timing one case in a fresh process, since page size and peak memory belong to a process."""
+
+import json
+import logging
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+import polrr
+from polrr.benchmark.workloads import Case
+
+HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
+# Quick cases are repeated for at least this long.
+LEAST_SECONDS = 1.0
+
+
+class Timing(NamedTuple):
+    seconds: float  # the median, for one item
+    gigabytes: float  # the peak of the whole process, or of the GPU
+
+
+def time_case(case: Case, repeats: int, huge_pages: bool) -> Timing:
+    environment = {name: value for name, value in os.environ.items() if name != HUGE_PAGES}
+    environment |= {HUGE_PAGES: "1"} if huge_pages else {}
+    result = subprocess.run(
+        [sys.executable, "-m", __name__, json.dumps(asdict(case)), str(repeats)],
+        cwd=Path(polrr.__file__).parents[1],
+        env=environment | {"TQDM_DISABLE": "1"},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return Timing(*json.loads(result.stdout.splitlines()[-1]))
+
+
+def _measure(case: Case, repeats: int) -> Timing:
+    work, items = case.work()
+    times: list[float] = []
+    # The first call is a warm-up.
+    while len(times) <= repeats or sum(times[1:]) < LEAST_SECONDS:
+        started = time.perf_counter()
+        work()
+        if case.device != "cpu":
+            torch.accelerator.synchronize()
+        times.append(time.perf_counter() - started)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    if case.device.startswith("cuda"):
+        peak = torch.cuda.max_memory_allocated(case.device)
+    return Timing(statistics.median(times[1:]) / items, peak / 1e9)
+
+
+if __name__ == "__main__":
+    logging.disable()
+    print(json.dumps(_measure(Case(**json.loads(sys.argv[1])), int(sys.argv[2]))))

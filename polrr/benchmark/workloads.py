@@ -1,0 +1,132 @@
+"""The work that `benchmark` times. Each function sets up one case and returns what to repeat."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from polrr.benchmark.plain import PlainModel, PlainVGG, plain_loss
+from polrr.building import Blueprint
+from polrr.camera import Camera
+from polrr.data.augmentation import Augmentation, Samples
+from polrr.data.batch import Batch
+from polrr.data.cache import TripleStore
+from polrr.data.triples import find_scenes
+from polrr.evaluation.evaluate import evaluate, ignoring_names
+from polrr.evaluation.prediction import predict
+from polrr.losses.objective import Objective, parse_terms
+from polrr.models.separator import Separator
+from polrr.models.vgg import VGG
+from polrr.models.vgg_weights import load_vgg
+from polrr.training.optimization import Optimizer, OptimSettings
+from polrr.training.step import training_step
+
+Work = Callable[[], object]
+MATRIX_SIDE = 2048
+# How often `predict` and `eval` go over the dataset's triples, so that their threads fill up.
+FOLDER_LENGTH = 4
+
+
+@dataclass
+class Case:
+    """`variant` is `plain`, a model's name or, for the loader, `decode` or `cache`."""
+
+    task: str
+    variant: str
+    height: int
+    width: int
+    device: str
+    precision: str
+    compile: bool
+    # The model's and the loss's settings, and a folder with a dataset of this size.
+    model: dict[str, Any]
+    loss: dict[str, Any]
+    folder: str
+
+    def work(self) -> tuple[Work, int]:
+        """What to time, and how many items one call handles."""
+        torch.manual_seed(0)
+        return getattr(self, f"_{self.task}")(), FOLDER_LENGTH if self.task in (
+            "predict",
+            "eval",
+        ) else 1
+
+    def _matrix(self) -> Work:
+        # As a 1x1 convolution, which is the library that the models' own products go through.
+        layer = torch.nn.Conv2d(MATRIX_SIDE, MATRIX_SIDE, 1).requires_grad_(False)
+        dtype = torch.bfloat16 if self.variant == "bf16" else torch.float32
+        layer.to(self.device, dtype)
+        x = (
+            torch.rand(1, self.height, self.width, MATRIX_SIDE)
+            .permute(0, 3, 1, 2)
+            .to(self.device, dtype)
+        )
+        return lambda: layer(x)
+
+    def _frame(self) -> Work:
+        model, planes = self._model().eval().requires_grad_(False), self._planes()
+        return lambda: model(planes)
+
+    def _step(self) -> Work:
+        vgg, planes = load_vgg("vgg19", "random"), self._planes()
+        batch = Batch(planes, planes[:, :1] / 2, planes[:, 1:2] / 2, [])
+        model = self._model(vgg)
+        if isinstance(model, PlainModel):
+            plain_vgg = PlainVGG(vgg.state_dict()).to(self.device)
+            adam = torch.optim.Adam(
+                [each for each in model.parameters() if each.requires_grad], 1e-4
+            )
+
+            def plain_step() -> None:
+                adam.zero_grad()
+                plain_loss(model, plain_vgg, batch[:3], self.loss).backward()
+                adam.step()
+
+            return plain_step
+        objective = Objective(
+            parse_terms(self.loss), vgg, torch.device(self.device), self.precision
+        )
+        if self.compile:
+            objective.compile()
+        optimizer = Optimizer(model, OptimSettings(1e-4, (0.9, 0.999), 0, None, None, 0, None, 0))
+        return lambda: training_step(model, objective, optimizer, [batch], 1)
+
+    def _loader(self) -> Work:
+        cache = Path(self.folder, "cache") if self.variant == "cache" else None
+        store = TripleStore(find_scenes(Path(self.folder), "test", Camera()), Camera(), cache)
+        store.fill()
+        samples = Samples(store, Augmentation(640, 0, False, 0), seed=0)
+        positions = itertools.count()
+        return lambda: samples.draw(next(positions), stride=1)
+
+    def _predict(self) -> Work:
+        model, device = self._model().eval(), torch.device(self.device)
+        captures = [
+            scene.captures["Mixed"] for scene in find_scenes(Path(self.folder), "test", Camera())
+        ]
+        return lambda: predict(model, captures, Camera(), device, Path(self.folder, "predicted"))
+
+    def _eval(self) -> Work:
+        method, device = ignoring_names(self._model().eval()), torch.device(self.device)
+        scenes = find_scenes(Path(self.folder), "test", Camera())
+        return lambda: evaluate(
+            method, scenes, Camera(), "standard", device, Path(self.folder, "scored"), {}
+        )
+
+    def _model(self, vgg: VGG | None = None) -> torch.nn.Module:
+        blueprint = Blueprint.parse("model", self.model)
+        if blueprint.needs_vgg and vgg is None:
+            vgg = load_vgg("vgg19", "random")
+        network = blueprint.build(vgg)
+        if self.variant == "plain":
+            return PlainModel(network.state_dict()).to(self.device)
+        model = Separator(network, precision=self.precision).to(self.device)
+        if self.compile:
+            model.compile()
+        return model
+
+    def _planes(self) -> torch.Tensor:
+        return 0.9 * torch.rand(1, 4, self.height, self.width, device=self.device)

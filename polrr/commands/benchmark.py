@@ -1,0 +1,128 @@
+"""`benchmark`: time polrr beside the plain version of the paper's method."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from omegaconf import OmegaConf
+
+from polrr.benchmark.timing import time_case
+from polrr.benchmark.workloads import FOLDER_LENGTH, MATRIX_SIDE, Case
+from polrr.camera import Camera
+from polrr.commands.common import ComputeConfig
+from polrr.commands.dispatch import config_folder
+from polrr.errors import require
+from polrr.files import output_folder, refuse_existing, write_csv
+from polrr.hardware import uses_bf16
+from polrr.parallel import core_count
+from polrr.simulation.sets import SetSettings, write_set
+from polrr.simulation.settings import SimulationSettings
+
+log = logging.getLogger(__name__)
+
+TASKS = ("step", "frame", "loader", "predict", "eval")
+LOSS_OF_MODEL = {"two_stage": "paper", "stokes": "log_mse", "zhang": "zhang", "errnet": "errnet"}
+MATRIX_ROWS = 64, 64
+COLUMNS = ("task", "planes", "variant", "huge_pages", "seconds", "peak_gb", "speedup")
+
+
+@dataclass
+class Config(ComputeConfig):
+    tasks: list[str]
+    models: list[str]
+    plain_tasks: list[str]
+    step_sizes: list[list[int]]
+    frame_sizes: list[list[int]]
+    repeats: int
+    huge_page_share: bool
+    compile: bool
+    output: str | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(set(self.tasks) <= set(TASKS), "tasks", self.tasks, f"some of {', '.join(TASKS)}")
+        known = set(self.models) <= set(LOSS_OF_MODEL)
+        require(known, "models", self.models, f"some of {', '.join(LOSS_OF_MODEL)}")
+        for key in ("step_sizes", "frame_sizes"):
+            fits = all(len(size) == 2 and min(size) >= 16 for size in getattr(self, key))
+            require(fits, key, getattr(self, key), "[height, width] pairs of 16 or more")
+        require(self.repeats > 0, "repeats", self.repeats, "1 or more")
+
+
+def run(config: Config) -> None:
+    path = output_folder(config.output, "benchmark") / "benchmark.csv"
+    refuse_existing([path])
+    log.info(f"{_hardware(config)}; torch {torch.__version__}. All weights are random.")
+    rows: list[tuple[object, ...]] = [COLUMNS]
+    with tempfile.TemporaryDirectory() as scratch:
+        for task in config.tasks:
+            for size in config.step_sizes if task == "step" else config.frame_sizes:
+                baseline = None
+                for case, huge_pages in _cases(config, task, size, Path(scratch)):
+                    seconds, gigabytes = time_case(case, config.repeats, huge_pages)
+                    baseline = (
+                        seconds
+                        if baseline is None and case.variant in ("plain", "decode")
+                        else baseline
+                    )
+                    speedup = baseline / seconds if baseline else None
+                    planes = f"{case.height}x{case.width}"
+                    rows.append(
+                        (task, planes, case.variant, huge_pages, seconds, gigabytes, speedup)
+                    )
+                    name = case.variant + (", huge pages" if huge_pages else "")
+                    ratio = f"{speedup:8.2f}x" if speedup else ""
+                    log.info(
+                        f"{task:<8}{planes:<11}{name:<23}{seconds:9.4f} s{gigabytes:7.2f} GB{ratio}"
+                    )
+                    write_csv(path, rows)
+    log.info(f"Wrote {path}.")
+
+
+def _cases(
+    config: Config, task: str, size: list[int], scratch: Path
+) -> Iterator[tuple[Case, bool]]:
+    """Each case, and whether it gets huge pages, as it would from the `polrr` command."""
+    height, width = size
+    folder = scratch / f"{height}x{width}"
+    if task in ("loader", "predict", "eval"):
+        write_set(
+            folder,
+            SetSettings(0, 0, FOLDER_LENGTH, height, width, 0),
+            SimulationSettings(),
+            Camera(),
+        )
+    variants = ["plain"] * (task in config.plain_tasks) + config.models
+    for variant in ["decode", "cache"] if task == "loader" else variants:
+        model = variant if variant in LOSS_OF_MODEL else "two_stage"
+        settings = _settings("model", model), _settings("loss", LOSS_OF_MODEL[model])
+        compute = str(config.torch_device), config.precision, config.compile
+        case = Case(task, variant, height, width, *compute, *settings, str(folder))
+        by_default = variant not in ("plain", "decode")
+        yield case, by_default
+        if config.huge_page_share and task in ("step", "frame"):
+            yield case, not by_default
+
+
+def _settings(group: str, name: str) -> Any:
+    return OmegaConf.to_container(
+        OmegaConf.load(config_folder() / group / f"{name}.yaml"), resolve=True
+    )
+
+
+def _hardware(config: Config) -> str:
+    device = config.torch_device
+    name = f"{core_count()} cores of {torch.cpu.get_capabilities().get('cpu_name', 'a CPU')}"
+    if device.type != "cpu":
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    case = Case("matrix", "", *MATRIX_ROWS, str(device), "", False, {}, {}, "")
+    operations = 2 * MATRIX_SIDE**2 * case.height * case.width
+    rates = []
+    for kind in ["fp32"] + ["bf16"] * uses_bf16(device, config.precision):
+        seconds = time_case(replace(case, variant=kind), config.repeats, huge_pages=True).seconds
+        rates.append(f"{operations / seconds / 1e9:.0f} GFLOP/s in {kind}")
+    return f"{name}, with a matrix rate of {' and '.join(rates)}"

@@ -1,0 +1,44 @@
+"""`compare`: one table, and a sheet of pictures, from several evals."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from polrr.camera.images import write_png
+from polrr.errors import require
+from polrr.evaluation.comparison import picture_sheet, read_rows
+from polrr.evaluation.tables import Table, aligned
+from polrr.files import output_folder, refuse_existing, write_csv, write_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Config:
+    evals: list[str]
+    against: str | None
+    pictures: int
+    output: str | None
+
+    def __post_init__(self) -> None:
+        require(bool(self.evals), "evals", self.evals, "folders that eval wrote")
+        require(self.pictures >= 0, "pictures", self.pictures, "0 or more")
+
+
+def run(config: Config) -> None:
+    rows = {row.label: row for row in read_rows([Path(folder) for folder in config.evals])}
+    against = config.against or next(iter(rows))
+    require(against in rows, "against", against, f"one of the labels: {'; '.join(rows)}")
+    table = Table(list(rows.values()), rows[against])
+    pictures = picture_sheet(table.rows, config.pictures) if config.pictures else None
+
+    output = output_folder(config.output, "compare")
+    refuse_existing(output / name for name in ("table.md", "table.tex", "table.csv", "sheet.png"))
+    write_text(output / "table.md", table.markdown())
+    write_text(output / "table.tex", table.latex())
+    write_csv(output / "table.csv", table.csv_rows())
+    if pictures is not None:
+        write_png(output / "sheet.png", pictures)
+    log.info(
+        f"{aligned(table.cells())}\n\n{table.caption}\nMarkdown, LaTeX and CSV are in {output}."
+    )

@@ -1,0 +1,70 @@
+"""`diagnose`: check captures, or a pair, while the tripod is still up."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from polrr.camera import Camera
+from polrr.camera.captures import Capture
+from polrr.camera.reader import read_scene
+from polrr.commands.common import fail_on, input_captures
+from polrr.errors import UserError
+from polrr.evaluation import diagnosis
+from polrr.evaluation.diagnosis import Finding
+from polrr.files import output_folder, refuse_existing, write_json
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Config:
+    input: str
+    reflection: str | None
+    output: str | None
+    camera: Camera
+
+
+def run(config: Config) -> None:
+    captures = input_captures(config.input, config.camera, config.output)
+    scenes = [{capture.name: capture} for capture in captures]
+    if config.reflection:
+        captures += input_captures(config.reflection, config.camera, config.output)
+        if len(captures) != 2:
+            raise UserError("With reflection=, input= and reflection= must each be one capture.")
+        scenes = [dict(zip(("mixed", "reflection"), captures, strict=True))]
+    output = output_folder(config.output, "diagnose")
+    refuse_existing(
+        [output / "findings.json", *(output / name for each in scenes for name in each)]
+    )
+
+    findings: dict[str, list[Finding]] = {}
+    failures = []
+    for scene in scenes:
+        try:
+            findings |= _diagnose(scene, config.camera, output)
+        except UserError as error:
+            failures.append(error)
+    if findings:
+        listed = {name: [each._asdict() for each in found] for name, found in findings.items()}
+        write_json(output / "findings.json", listed)
+        problems = sum(each.is_problem for found in findings.values() for each in found)
+        log.info(f"Problems found: {problems}. Pictures and findings.json are in {output}.")
+    fail_on(failures, len(scenes))
+
+
+def _diagnose(scene: dict[str, Capture], camera: Camera, output: Path) -> dict[str, list[Finding]]:
+    # What the reader would refuse is exactly what the user has come to see.
+    shots = read_scene(list(scene.values()), replace(camera, checks=False))
+    findings = {}
+    for name, shot in zip(scene, shots, strict=True):
+        findings[name] = diagnosis.shot_findings(shot, camera)
+        diagnosis.write_shot_pictures(shot, camera, output / name)
+    if len(shots) == 2:
+        findings["pair"] = diagnosis.pair_findings(shots[0], shots[1])
+        diagnosis.write_pair_picture(shots[0], shots[1], output / "subtraction.png")
+    for name, found in findings.items():
+        lines = (
+            f"  {'PROBLEM' if bad else '':<8}{check + ':':<11}{text}" for check, bad, text in found
+        )
+        log.info("\n".join([name, *lines]))
+    return findings

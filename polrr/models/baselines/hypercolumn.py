@@ -1,0 +1,25 @@
+"""The first layer of the single-image networks: a 1x1 convolution of VGG's hypercolumn."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from polrr.models.vgg import BLOCK_WIDTHS, VGG
+
+LAYERS = ("conv1_2", "conv2_2", "conv3_2", "conv4_2", "conv5_2")
+
+
+class HypercolumnEntry(nn.Module):
+    """Mixing channels commutes with upsampling, so each layer is mixed at its own resolution."""
+
+    def __init__(self, vgg: VGG, width: int) -> None:
+        super().__init__()
+        self.vgg = vgg.up_to(LAYERS[-1])
+        self.mix = nn.Conv2d(1 + sum(BLOCK_WIDTHS), width, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        own, *shares = self.mix.weight.split([1, *BLOCK_WIDTHS], dim=1)
+        total = F.conv2d(image, own, self.mix.bias)
+        for features, share in zip(self.vgg(image, LAYERS).values(), shares, strict=True):
+            mixed = F.conv2d(features, share)
+            total = F.interpolate(mixed, image.shape[-2:], mode="bilinear") + total
+        return total

@@ -1,0 +1,150 @@
+import csv
+import json
+import re
+from pathlib import Path
+
+import pytest
+import skimage.data
+import torch
+
+import polrr
+from polrr.commands.dispatch import config_folder
+from polrr.evaluation.figures import degree_against_incidence
+from tests.helpers import (
+    CHECKOUT,
+    TINY,
+    load_image,
+    pairs,
+    refusal,
+    run,
+    save,
+    write_pairs,
+)
+
+SHORT = (
+    "vgg=random",
+    "model.width=4",
+    "trainer.max_steps=2",
+    "data.scene_bank=2",
+    "data.view_sides=[16]",
+)
+
+
+def options(group):
+    return sorted(path.stem for path in (config_folder() / group).glob("*.yaml"))
+
+
+@pytest.mark.parametrize("experiment", options("experiment"))
+def test_every_experiment_trains_with_every_kind_of_ablation_and_is_scored(dataset, experiment):
+    ablations = "ablation=no_pncc", "angles=3", "supervise_reflection=false"
+    run(
+        "train",
+        f"experiment={experiment}",
+        *ablations,
+        *SHORT,
+        f"data.root={dataset}",
+        "output=run",
+    )
+    run("eval", "checkpoint=run", "output=scores")
+    metrics = json.loads(Path("scores/metrics.json").read_text())
+    assert metrics["transmission"]["psnr"] > 0 and metrics["reflection"] is None
+    assert not Path("data/simulated").exists()
+
+
+def test_the_table_3_sweep_gives_a_folder_and_a_row_for_each_variant():
+    variants = ",".join(options("ablation"))
+    run(
+        "train",
+        "-m",
+        "experiment=smoke",
+        f"ablation={variants}",
+        "trainer.max_steps=2",
+        "output=sweep",
+    )
+    run("eval", "-m", "checkpoint=sweep/*/checkpoints", "output=evals")
+    run("compare", "evals=evals", "output=table")
+    rows = list(csv.DictReader(Path("table/table.csv").read_text().splitlines()))
+    assert [row["method"].split()[1] for row in rows[1:]] == options("ablation")[1:]
+    assert len({row["transmission_psnr"] for row in rows}) == 5
+
+
+def test_colour_and_mixed_sizes_train_and_are_scored(tmp_path):
+    mixed, reflection = pairs(3, 48)
+    tint = torch.tensor([[1, 0.6], [0.6, 0.3]]).tile(24, 24)
+    for split in ("train", "val", "test"):
+        sized = (
+            [(x * tint)[:, : 48 - 10 * i] for i, x in enumerate(layer)]
+            for layer in (mixed, reflection)
+        )
+        write_pairs(tmp_path / "set" / split, *sized)
+    assert "camera=imx250myr" in refusal("train", *TINY, "data.root=set")
+    run("train", *TINY, "data.root=set", "camera=imx250myr", "augment.crop=64", "output=run")
+    run("eval", "checkpoint=run", "camera=imx250myr", "output=scores")
+    blue, _, red = load_image("scores/pictures/p1.png")[:, :48].mean(axis=(0, 1))
+    assert red > 1.3 * blue
+
+
+def test_the_docs_own_model_and_loss(tmp_path):
+    page = (CHECKOUT / "docs/extending.md").read_text("utf-8")
+    for name, content in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content)
+    own = "--config-dir", "conf", "experiment=smoke", "model=tiny", "loss=huber"
+    run("train", *own, "trainer.pause_at=2", "output=run")
+    assert "outside polrr" in refusal("train", "resume=run")
+    assert "HuberLoss, a class outside polrr" in refusal("train", *own[:-1], "resume=run")
+    run("train", *own, "resume=run")
+    assert "model_class=" in refusal("eval", "checkpoint=run")
+    run("eval", "checkpoint=run", "model_class=mine.TinyNet", "output=scores")
+    assert polrr.load("run", model_class="mine.TinyNet")(pairs(1)[0]).transmission.shape == (
+        1,
+        1,
+        96,
+        96,
+    )
+
+
+@pytest.mark.parametrize("loss", ["exclusion", "pncc"])
+def test_decompose_fits_the_mixture(tmp_path, loss):
+    save(tmp_path / "a.png", skimage.data.camera())
+    save(tmp_path / "b.png", skimage.data.astronaut())
+    run(
+        "decompose",
+        "first=a.png",
+        "second=b.png",
+        f"loss={loss}",
+        "vgg=random",
+        "side=33",
+        "steps=25",
+        "lr=0.02",
+        "output=out",
+    )
+    mixture, first, second = (
+        load_image(f"out/{name}.png") / 65535 for name in ("mixture", "layer_1", "layer_2")
+    )
+    assert abs(first + second - mixture).mean() < abs(mixture - mixture.mean()).mean()
+    assert json.loads(Path("out/scores.json").read_text())["psnr"] > 12
+
+
+def test_figures():
+    degrees = torch.linspace(0, 89, 891)
+    reflected, transmitted = degree_against_incidence(degrees).values()
+    assert float(degrees[reflected.argmax()]) == pytest.approx(59.5, abs=0.1)
+    assert (transmitted.diff() >= -1e-6).all()
+    run("figures", "vgg=random", "pairs=1", "output=out")
+    assert all(load_image(path).std() > 10 for path in Path("out").iterdir())
+
+
+def test_benchmark_times_a_case_beside_its_baseline():
+    run(
+        "benchmark",
+        "tasks=[loader]",
+        "frame_sizes=[[32,32]]",
+        "repeats=1",
+        "precision=fp32",
+        "output=out",
+    )
+    decode, cache = csv.DictReader(Path("out/benchmark.csv").read_text().splitlines())
+    assert float(cache["speedup"]) == pytest.approx(
+        float(decode["seconds"]) / float(cache["seconds"])
+    )

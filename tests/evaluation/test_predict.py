@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import polrr
+from tests.camera.forms import angle_images
+from tests.helpers import load_image, pairs, refusal, run, save, save_planes, snapshot, twelve_bits
+
+
+def test_writes_linear_sixteen_bit_layers_that_equal_the_python_result(tmp_path, capsys):
+    path = save_planes(tmp_path / "a.png", pairs(1)[0][0])
+    run("predict", "input=a.png", "output=out", "device=cpu")
+    assert (
+        "Read a.png as 192x192 mono mosaic, 12 bits aligned high, linear."
+        in capsys.readouterr().out
+    )
+    for name, layer in polrr.load()(polrr.read(path))._asdict().items():
+        np.testing.assert_allclose(load_image(f"out/a_{name}.png") / 65535, layer[0, 0], atol=1e-5)
+    assert load_image("out/preview/a.png").dtype == np.uint8
+
+
+def test_colour_comes_out_as_colour(tmp_path):
+    for angle, image in angle_images(twelve_bits(pairs(1)[0][0])).items():
+        save(tmp_path / f"in/x_{angle}.png", np.dstack([image * 4, image * 8, image * 16]))
+    run("predict", "input=in", "output=out")
+    blue, green, red = load_image("out/x_transmission.png").mean(axis=(0, 1))
+    assert (blue / red, green / red) == pytest.approx((0.25, 0.5), abs=0.01)
+
+
+def test_a_folder_carries_on_past_bad_files_and_never_overwrites(tmp_path):
+    for name, planes in zip(("a.png", "a.tif", "sub/a.png"), pairs(3)[0], strict=True):
+        save_planes(tmp_path / "in" / name, planes)
+    for name in ("A bad one.png", "._a.png", ".DS_Store", "Thumbs.db"):
+        Path("in", name).write_text("junk")
+    arguments = "predict", "method=malus", "input=in", "output=in/out"
+    message = refusal(*arguments)
+    assert "1 of 4 captures failed" in message and "A bad one.png" in message
+    written = {
+        path.relative_to("in/out").as_posix() for path in Path("in/out").rglob("*_transmission.png")
+    }
+    assert written == {f"{name}_transmission.png" for name in ("a_png", "a_tif", "sub/a")}
+
+    before = snapshot(tmp_path)
+    assert "already exists" in refusal(*arguments)
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,111 @@
+"""Seeded inputs and small conveniences that the tests share."""
+
+import multiprocessing
+import os
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from polrr.camera import Camera
+from polrr.commands.dispatch import main
+from polrr.polarization.mosaic import join_mosaic
+from polrr.simulation.glass import GlassSettings
+from polrr.simulation.sensor import SensorSettings
+from polrr.simulation.settings import SceneSettings
+from polrr.simulation.simulator import simulate_pairs
+from polrr.simulation.sources import SceneSource
+
+CHECKOUT = Path(__file__).parents[1]
+REFERENCE = Path(os.environ.get("POLRR_REFERENCE_DATA", CHECKOUT.parent / "shared")).resolve()
+needs_reference = pytest.mark.skipif(
+    not REFERENCE.is_dir(), reason="no reference data: $POLRR_REFERENCE_DATA is not a folder"
+)
+# The quickest run that still has real data, augmentation and validation.
+TINY = ("experiment=smoke", "model=stokes", "model.grid=8", "loss=log_mse", "device=cpu")
+
+
+def run(*arguments):
+    main([str(each) for each in arguments])
+
+
+def start(*arguments, **environment):
+    """Run a command in another process, forked from one that has already imported everything."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["polrr.commands.train", "polrr.commands.launch", "torch._dynamo", "pytest"]
+    )
+    process = context.Process(target=_run_on_one_thread, args=(arguments, environment), daemon=True)
+    process.start()
+    return process
+
+
+def _run_on_one_thread(arguments, environment):
+    os.environ.update(environment)
+    torch.set_num_threads(1)
+    run(*arguments)
+
+
+def refusal(*arguments):
+    """The message of a command that must fail as a user's mistake does."""
+    with pytest.raises(SystemExit) as stop:
+        run(*arguments)
+    assert str(stop.value.code).startswith("error: ")
+    return stop.value.code
+
+
+def random_planes(*shape, seed=0):
+    return 0.9 * torch.rand(shape, generator=torch.Generator().manual_seed(seed))
+
+
+@cache
+def scene_bank(count, side, first_seed=0):
+    return SceneSource(SceneSettings(), Camera()).bank(range(first_seed, first_seed + count), side)
+
+
+def pairs(count, side=96, **glass):
+    """M and R, `(count, 4, side, side)`, each pair from two scenes of its own."""
+    settings = GlassSettings(**{"strength": (0.4, 1.5), "partial": 0.0, **glass})
+    bank = scene_bank(2 * count, side)
+    made = [
+        simulate_pairs(bank[2 * i : 2 * i + 2], [i], (side, side), settings, SensorSettings())
+        for i in range(count)
+    ]
+    return tuple(torch.cat(layer) for layer in zip(*made, strict=True))
+
+
+def twelve_bits(planes):
+    """A `(4, H, W)` view as a low-aligned mosaic."""
+    return (join_mosaic(planes).clamp(0, 1) * 4095).round().numpy().astype(np.uint16)
+
+
+def save(path, image):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imencode(path.suffix.lower(), image)[1].tofile(path)
+    return path
+
+
+def save_planes(path, planes):
+    return save(path, twelve_bits(planes) * 16)
+
+
+def load_image(path):
+    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
+def write_pairs(folder, mixed, reflection):
+    for index, layers in enumerate(zip(mixed, reflection, strict=True)):
+        for name, planes in zip(("Mixed", "Reflection"), layers, strict=True):
+            save_planes(folder / name / f"p{index + 1}.png", planes)
+    return folder
+
+
+def weights_of(run_folder, name="last.pt"):
+    return torch.load(Path(run_folder, "checkpoints", name), weights_only=True)["model"]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

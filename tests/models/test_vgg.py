@@ -1,0 +1,81 @@
+import urllib.error
+
+import pytest
+import torch
+import torchvision
+from safetensors.torch import save_file
+
+from polrr import UserError
+from polrr.models.vgg_weights import SOURCES, load_vgg
+from tests.helpers import random_planes, run, weights_of
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """torchvision's VGG-19 layers with generated weights, and the file that holds them."""
+    torch.manual_seed(1)
+    features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"])
+    for layer in features:
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    path = tmp_path_factory.mktemp("hub") / "checkpoints" / SOURCES["vgg19"].rpartition("/")[2]
+    path.parent.mkdir()
+    torch.save(features.state_dict(prefix="features."), path)
+    return features, path
+
+
+def test_downloads_the_file_that_torchvision_does():
+    assert SOURCES["vgg19"] == torchvision.models.VGG19_Weights.IMAGENET1K_V1.url
+
+
+@pytest.mark.parametrize("source", ["hub cache", "file", "safetensors"])
+def test_features_are_torchvisions_with_average_pooling(reference, monkeypatch, source):
+    features, path = reference
+    monkeypatch.setattr(torch.hub, "get_dir", lambda: str(path.parents[1]))
+    save_file(features.state_dict(prefix="features."), "w.safetensors")
+    vgg = load_vgg(
+        "vgg19", {"hub cache": None, "file": str(path), "safetensors": "w.safetensors"}[source]
+    )
+
+    grey = random_planes(1, 1, 32, 32)
+    statistics = torchvision.models.VGG19_Weights.IMAGENET1K_V1.transforms()
+    x = torchvision.transforms.Normalize(statistics.mean, statistics.std)(grey.repeat(1, 3, 1, 1))
+    for layer in features[:32]:
+        x = (
+            torch.nn.functional.avg_pool2d(x, 2)
+            if isinstance(layer, torch.nn.MaxPool2d)
+            else layer(x)
+        )
+    torch.testing.assert_close(vgg(grey, ["conv5_2"])["conv5_2"], x, atol=1e-4, rtol=1e-4)
+
+
+def test_wrong_missing_or_truncated_weights_are_errors(reference, tmp_path):
+    path = reference[1]
+    for name in ("cut.pth", "cut.safetensors"):
+        (tmp_path / name).write_bytes(path.read_bytes()[:100_000])
+    for architecture, file in [
+        ("vgg16", path),
+        *(("vgg19", name) for name in ("cut.pth", "cut.safetensors", "no.pth")),
+    ]:
+        with pytest.raises(UserError, match=f"{file}.*ownload"):
+            load_vgg(architecture, str(file))
+
+
+def test_a_failed_download_says_where_to_get_the_file(monkeypatch, tmp_path):
+    def offline(*_):
+        raise urllib.error.URLError("no route")
+
+    monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path))
+    monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
+    with pytest.raises(UserError, match=r"no route.*download.pytorch.org.*vgg.weights=FILE"):
+        load_vgg("vgg19")
+
+
+def test_the_papers_recipe_trains_and_its_checkpoint_carries_vggs_first_block(reference, dataset):
+    features, path = reference
+    settings = f"data.root={dataset}", f"vgg.weights={path}", "model.width=2", "trainer.epochs=1"
+    run("train", "experiment=paper", *settings, "output=run")
+    weights = weights_of("run")
+    assert torch.equal(weights["vgg.layers.conv1_2.weight"], features[2].weight)
+    assert "vgg.layers.conv2_1.weight" not in weights
+    assert torch.load("run/checkpoints/last.pt")["step"] == 5

@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from omegaconf import OmegaConf
+
+import polrr
+from polrr import Camera
+from polrr.commands.dispatch import config_folder
+from polrr.polarization.stokes import degree_and_angle, stokes
+from polrr.simulation.glass import GlassSettings
+from polrr.simulation.sensor import FULL_WELL, SensorSettings
+from polrr.simulation.settings import SimulationSettings
+from polrr.simulation.simulator import simulate_pairs
+from tests.helpers import pairs, refusal, run, save, save_planes, scene_bank, snapshot
+
+UNPOLARIZED = torch.tensor([1.0, 0, 0]).view(1, 3, 1, 1).expand(2, 3, 8, 8)
+FLAT = {"near_normal": 0.0, "curved": 0.0, "partial": 0.0, "coated": 0.0, "field_of_view": (1, 2)}
+SMALL = ("train=2", "val=1", "test=1", "height=24", "width=32")
+
+
+def flat_pairs(sensor=None, **glass):
+    sensor = sensor or SensorSettings(imbalance=0)
+    return simulate_pairs(UNPOLARIZED, range(8), (32, 32), GlassSettings(**FLAT | glass), sensor)
+
+
+def mean_state(planes):
+    return degree_and_angle(stokes(planes.mean(dim=(2, 3), keepdim=True)))
+
+
+def test_scenes_are_physical():
+    bank = scene_bank(24, 48).float()
+    assert (bank[:, 1:].norm(dim=1) <= bank[:, 0]).all() and (bank[:, 0] > 0).all()
+
+
+def test_a_pair_depends_on_its_own_seed_alone():
+    settings = (32, 40), GlassSettings(), SensorSettings()
+    together = simulate_pairs(scene_bank(4, 48), [3, 4, 5], *settings)[0]
+    alone = simulate_pairs(scene_bank(4, 48), [4], *settings)[0]
+    assert (together[1] - alone[0]).abs().max() <= 1.01 / 4095
+    assert (together[0] - alone[0]).abs().mean() > 0.01
+
+
+def test_near_brewsters_angle_r_is_polarized_and_t_is_across_it():
+    mixed, reflection = flat_pairs(incidence=(56, 58))
+    (r_degree, r_angle), (t_degree, t_angle) = (
+        mean_state(reflection),
+        mean_state(mixed - reflection),
+    )
+    assert r_degree.min() > 0.9 and t_degree.min() > 0.1 and t_degree.max() < 0.25
+    assert (2 * (r_angle - t_angle)).cos().max() < -0.99
+
+
+def test_near_normal_incidence_hardly_polarizes():
+    assert mean_state(flat_pairs(incidence=(1, 5))[1])[0].max() < 0.03
+
+
+def test_noise_is_shot_noise():
+    planes = flat_pairs(incidence=(1, 2))[0]
+    electrons = planes.mean(dim=(2, 3)) / planes.var(dim=(2, 3))
+    assert float(electrons[planes.amax(dim=(2, 3)) < 1].mean()) == pytest.approx(FULL_WELL, rel=0.1)
+
+
+@pytest.mark.parametrize(("eight_bit", "levels"), [(0, 4095), (1, 255)])
+def test_quantization(eight_bit, levels):
+    counts = flat_pairs(SensorSettings(eight_bit=eight_bit))[0] * levels
+    assert (counts - counts.round()).abs().max() < 1e-3
+
+
+def test_absent_glass_reflects_nothing_and_bright_scenes_saturate():
+    mixed, reflection = pairs(11, 48, absent=1.0)
+    assert reflection.max() == 0 and mixed.max() == 1
+
+
+def test_a_set_is_seeded_can_be_finished_and_is_never_overwritten(tmp_path):
+    run("simulate", *SMALL, "output=set")
+    whole = snapshot(tmp_path / "set")
+    Path("set/train/Transmission/s00002.png").unlink()
+    run("simulate", *SMALL, "output=set")
+    assert "other settings" in refusal("simulate", *SMALL, "seed=1", "output=set")
+    assert "not empty" in refusal("simulate", *SMALL, "output=set/train")
+    assert snapshot(tmp_path / "set") == whole
+    assert len({content for path, content in whole.items() if path.suffix == ".png"}) == 12
+    assert polrr.read("set/test/Mixed/s00001.png").shape == (1, 4, 24, 32)
+
+
+@pytest.mark.parametrize("kind", ["photographs", "captures"])
+def test_layers_can_come_from_the_users_files(tmp_path, kind):
+    if kind == "photographs":
+        save(tmp_path / "own/a.jpg", np.full((60, 80, 3), (90, 120, 150), np.uint8))
+    else:
+        save_planes(tmp_path / "own/a.png", torch.full((4, 40, 50), 0.3))
+    scenes = f"simulation.scenes.{kind}=own", "simulation.scenes.procedural=0"
+    run("simulate", *SMALL, *scenes, "simulation.glass.absent=1", "output=set")
+    mixed = polrr.read("set/test/Mixed/s00001.png").mean(1)
+    assert mixed.std() < 0.1 * mixed.mean()
+
+
+@pytest.mark.parametrize(
+    ("file", "defaults"), [("simulation/default", SimulationSettings), ("camera/imx250mzr", Camera)]
+)
+def test_yaml_and_python_have_the_same_defaults(file, defaults):
+    merged = OmegaConf.merge(
+        OmegaConf.structured(defaults), OmegaConf.load(config_folder() / f"{file}.yaml")
+    )
+    assert merged == OmegaConf.structured(defaults)
