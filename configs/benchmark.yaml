@@ -1,7 +1,7 @@
 # Time polrr beside a plain PyTorch version of the paper's method, with peak memory.
 #
 #   polrr benchmark
-#   polrr benchmark tasks=[step,frame] huge_page_share=true
+#   polrr benchmark tasks=[step,frame] allocator_share=true
 #
 # Each case runs in a fresh process, on Linux or macOS. Use an idle machine. Writes benchmark.csv.
 
@@ -17,7 +17,7 @@ plain_tasks: [step, frame]            # add predict and eval to time the plain m
 step_sizes: [[64, 64], [320, 320]]    # of the angle planes
 frame_sizes: [[256, 256], [1024, 1224]]
 repeats: 3                            # at least; the median counts
-huge_page_share: false                # also time each side with the other's page size
+allocator_share: false                # also time each side with the other's allocator
 compile: false                        # torch.compile, for polrr's side
 output: null                          # by default a new folder under runs/
 device: auto                          # auto, cpu, mps, cuda

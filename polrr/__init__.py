@@ -7,6 +7,7 @@ transmission, reflection = model(polrr.read("capture.png"))
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from polrr.allocator import tune_allocator
 from polrr.errors import UserError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from polrr.models.separation import Separation
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "Separation", "UserError", "load", "read"]
+__all__ = ["Camera", "Separation", "UserError", "load", "read", "tune_allocator"]
 
 # Imported on first use, because torch takes seconds to import and `--help` needs none of it.
 _HOMES = {

@@ -1,4 +1,4 @@
-"""Timing one case in a fresh process, since page size and peak memory belong to a process."""
+"""Timing one case in a fresh process, since its allocator and peak memory belong to a process."""
 
 import json
 import logging
@@ -27,13 +27,13 @@ class Timing(NamedTuple):
     gigabytes: float  # the peak of the whole process, or of the GPU
 
 
-def time_case(case: Case, repeats: int, huge_pages: bool) -> Timing:
+def time_case(case: Case, repeats: int, tuned_allocator: bool) -> Timing:
     environment = {name: value for name, value in os.environ.items() if name != HUGE_PAGES}
-    environment |= {HUGE_PAGES: "1"} if huge_pages else {}
+    request = json.dumps([asdict(case), repeats, tuned_allocator])
     result = subprocess.run(
-        [sys.executable, "-m", __name__, json.dumps(asdict(case)), str(repeats)],
+        [sys.executable, "-m", __name__, request],
         cwd=Path(polrr.__file__).parents[1],
-        env=environment | {"TQDM_DISABLE": "1"},
+        env=environment | ({HUGE_PAGES: "1"} if tuned_allocator else {}),
         stdout=subprocess.PIPE,
         check=True,
     )
@@ -60,4 +60,7 @@ def _measure(case: Case, repeats: int) -> Timing:
 
 if __name__ == "__main__":
     logging.disable()
-    print(json.dumps(_measure(Case(**json.loads(sys.argv[1])), int(sys.argv[2]))))
+    fields, repeats, tuned_allocator = json.loads(sys.argv[1])
+    if tuned_allocator:
+        polrr.tune_allocator()
+    print(json.dumps(_measure(Case(**fields), repeats)))

@@ -18,14 +18,15 @@ from polrr.data.triples import find_scenes
 from polrr.evaluation.evaluate import evaluate, ignoring_names
 from polrr.evaluation.prediction import predict
 from polrr.losses.objective import Objective, parse_terms
-from polrr.models.separator import Separator
+from polrr.models.separator import Separator, channels_last
+from polrr.models.unet import conv3x3
 from polrr.models.vgg import VGG
 from polrr.models.vgg_weights import load_vgg
 from polrr.training.optimization import Optimizer, OptimSettings
 from polrr.training.step import training_step
 
 Work = Callable[[], object]
-MATRIX_SIDE = 2048
+MATRIX_WIDTH = 256
 # How often `predict` and `eval` go over the dataset's triples, so that their threads fill up.
 FOLDER_LENGTH = 4
 
@@ -55,15 +56,12 @@ class Case:
         ) else 1
 
     def _matrix(self) -> Work:
-        # As a 1x1 convolution, which is the library that the models' own products go through.
-        layer = torch.nn.Conv2d(MATRIX_SIDE, MATRIX_SIDE, 1).requires_grad_(False)
+        # As a wide convolution, so that it goes through the library that the models' products do.
         dtype = torch.bfloat16 if self.variant == "bf16" else torch.float32
+        layer = channels_last(conv3x3(MATRIX_WIDTH, MATRIX_WIDTH)).requires_grad_(False)
         layer.to(self.device, dtype)
-        x = (
-            torch.rand(1, self.height, self.width, MATRIX_SIDE)
-            .permute(0, 3, 1, 2)
-            .to(self.device, dtype)
-        )
+        x = torch.rand(1, self.height, self.width, MATRIX_WIDTH).permute(0, 3, 1, 2)
+        x = x.to(self.device, dtype)
         return lambda: layer(x)
 
     def _frame(self) -> Work:

@@ -11,7 +11,7 @@ import torch
 from omegaconf import OmegaConf
 
 from polrr.benchmark.timing import time_case
-from polrr.benchmark.workloads import FOLDER_LENGTH, MATRIX_SIDE, Case
+from polrr.benchmark.workloads import FOLDER_LENGTH, MATRIX_WIDTH, Case
 from polrr.camera import Camera
 from polrr.commands.common import ComputeConfig
 from polrr.commands.dispatch import config_folder
@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 TASKS = ("step", "frame", "loader", "predict", "eval")
 LOSS_OF_MODEL = {"two_stage": "paper", "stokes": "log_mse", "zhang": "zhang", "errnet": "errnet"}
-MATRIX_ROWS = 64, 64
-COLUMNS = ("task", "planes", "variant", "huge_pages", "seconds", "peak_gb", "speedup")
+MATRIX_PLANE = 192, 192
+COLUMNS = ("task", "planes", "variant", "tuned_allocator", "seconds", "peak_gb", "speedup")
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Config(ComputeConfig):
     step_sizes: list[list[int]]
     frame_sizes: list[list[int]]
     repeats: int
-    huge_page_share: bool
+    allocator_share: bool
     compile: bool
     output: str | None
 
@@ -62,8 +62,8 @@ def run(config: Config) -> None:
         for task in config.tasks:
             for size in config.step_sizes if task == "step" else config.frame_sizes:
                 baseline = None
-                for case, huge_pages in _cases(config, task, size, Path(scratch)):
-                    seconds, gigabytes = time_case(case, config.repeats, huge_pages)
+                for case, tuned_allocator in _cases(config, task, size, Path(scratch)):
+                    seconds, gigabytes = time_case(case, config.repeats, tuned_allocator)
                     baseline = (
                         seconds
                         if baseline is None and case.variant in ("plain", "decode")
@@ -72,12 +72,12 @@ def run(config: Config) -> None:
                     speedup = baseline / seconds if baseline else None
                     planes = f"{case.height}x{case.width}"
                     rows.append(
-                        (task, planes, case.variant, huge_pages, seconds, gigabytes, speedup)
+                        (task, planes, case.variant, tuned_allocator, seconds, gigabytes, speedup)
                     )
-                    name = case.variant + (", huge pages" if huge_pages else "")
+                    name = case.variant + (", tuned allocator" if tuned_allocator else "")
                     ratio = f"{speedup:8.2f}x" if speedup else ""
                     log.info(
-                        f"{task:<8}{planes:<11}{name:<23}{seconds:9.4f} s{gigabytes:7.2f} GB{ratio}"
+                        f"{task:<8}{planes:<11}{name:<28}{seconds:9.4f} s{gigabytes:7.2f} GB{ratio}"
                     )
                     write_csv(path, rows)
     log.info(f"Wrote {path}.")
@@ -86,7 +86,7 @@ def run(config: Config) -> None:
 def _cases(
     config: Config, task: str, size: list[int], scratch: Path
 ) -> Iterator[tuple[Case, bool]]:
-    """Each case, and whether it gets huge pages, as it would from the `polrr` command."""
+    """Each case, and whether it gets the tuned allocator, as it would from the `polrr` command."""
     height, width = size
     folder = scratch / f"{height}x{width}"
     if task in ("loader", "predict", "eval"):
@@ -104,7 +104,7 @@ def _cases(
         case = Case(task, variant, height, width, *compute, *settings, str(folder))
         by_default = variant not in ("plain", "decode")
         yield case, by_default
-        if config.huge_page_share and task in ("step", "frame"):
+        if config.allocator_share and task in ("step", "frame"):
             yield case, not by_default
 
 
@@ -119,10 +119,12 @@ def _hardware(config: Config) -> str:
     name = f"{core_count()} cores of {torch.cpu.get_capabilities().get('cpu_name', 'a CPU')}"
     if device.type != "cpu":
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    case = Case("matrix", "", *MATRIX_ROWS, str(device), "", False, {}, {}, "")
-    operations = 2 * MATRIX_SIDE**2 * case.height * case.width
+    case = Case("matrix", "", *MATRIX_PLANE, str(device), "", False, {}, {}, "")
+    operations = 2 * 9 * MATRIX_WIDTH**2 * case.height * case.width
     rates = []
     for kind in ["fp32"] + ["bf16"] * uses_bf16(device, config.precision):
-        seconds = time_case(replace(case, variant=kind), config.repeats, huge_pages=True).seconds
+        seconds = time_case(
+            replace(case, variant=kind), config.repeats, tuned_allocator=True
+        ).seconds
         rates.append(f"{operations / seconds / 1e9:.0f} GFLOP/s in {kind}")
     return f"{name}, with a matrix rate of {' and '.join(rates)}"

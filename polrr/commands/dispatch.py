@@ -1,7 +1,6 @@
 """The `polrr` command. It imports nothing heavy until there is work to do."""
 
 import importlib
-import os
 import sys
 from pathlib import Path
 
@@ -45,6 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
     elif {"-h", "--help"} & set(arguments):
         print(command_help(name))
     else:
-        # Huge pages save a large share of the time on Linux. torch reads this once, at its start.
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+        polrr.tune_allocator()
         importlib.import_module("polrr.commands.launch").launch(name, arguments)

@@ -44,14 +44,14 @@ class Released(nn.Module):
 
     def forward(self, planes: Tensor) -> Separation:
         height, width = planes.shape[-2:]
-        f_entry, g_entry = in_strips(self._entries, [pad_to_multiple(planes)], reach=2).chunk(2, 1)
-        reflection = self.f.after_stem(self.f.after_entry(f_entry.clone()))
+        f_entry, g_entry = in_strips(self._entries, [pad_to_multiple(planes)], reach=2)
+        reflection = self.f.after_stem(self.f.after_entry(f_entry))
         feedback = nn.functional.conv2d(reflection, self.g.entry.weight[:, INPUTS:])
         transmission = self.g.after_stem(self.g.after_entry(g_entry + feedback))
         # The fifth output is I, and a layer is half of that.
         return Separation(*(x[:, 4:, :height, :width] / 2 for x in (transmission, reflection)))
 
-    def _entries(self, planes: Tensor) -> Tensor:
+    def _entries(self, planes: Tensor) -> list[Tensor]:
         """The first layers of f and g, less g's share of f's output."""
         parts = [_polarization_channels(planes)]
         for image in torch.cat([planes, mean_of_angles(planes)], dim=1).split(1, dim=1):
@@ -61,7 +61,7 @@ class Released(nn.Module):
         g_entry = nn.functional.conv2d(
             hypercolumn, self.g.entry.weight[:, :INPUTS], self.g.entry.bias
         )
-        return torch.cat([self.f.entry(hypercolumn), g_entry], dim=1)
+        return [self.f.entry(hypercolumn), g_entry]
 
 
 def _polarization_channels(planes: Tensor) -> Tensor:

@@ -28,11 +28,11 @@ class TwoStage(nn.Module):
 
     def forward(self, planes: Tensor) -> Separation:
         height, width = planes.shape[-2:]
-        entries = in_strips(self._entries, [pad_to_multiple(planes)], reach=2)
-        f_entry, g_entry = entries.chunk(2, dim=1)
-        reflection = self.f.after_stem(in_strips(self._f_stem, [f_entry], reach=1))
-        g_stem = in_strips(self._g_stem, [g_entry, reflection], reach=1)
-        del entries, f_entry, g_entry
+        f_stem, g_entry = in_strips(self._f_stem, [pad_to_multiple(planes)], reach=3)
+        reflection = self.f.after_stem(f_stem)
+        del f_stem
+        [g_stem] = in_strips(self._g_stem, [g_entry, reflection], reach=1)
+        del g_entry
         transmission = self.g.after_stem(g_stem)
         return Separation(transmission[..., :height, :width], reflection[..., :height, :width])
 
@@ -52,12 +52,14 @@ class TwoStage(nn.Module):
         batch, _, height, width = planes.shape
         return total.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
-    def _f_stem(self, entry: Tensor) -> Tensor:
-        return self.f.after_entry(entry.clone(memory_format=torch.channels_last))
+    def _f_stem(self, planes: Tensor) -> list[Tensor]:
+        """Level 1 of f, and as much of g's first layer as does not need R."""
+        f_entry, g_entry = self._entries(planes).chunk(2, dim=1)
+        return [self.f.after_entry(f_entry), g_entry]
 
-    def _g_stem(self, entry: Tensor, reflection: Tensor) -> Tensor:
+    def _g_stem(self, entry: Tensor, reflection: Tensor) -> list[Tensor]:
         weight = self.g.entry.weight[:, -1].to(entry.dtype)
-        return self.g.after_entry(torch.addcmul(entry, weight, reflection.to(entry.dtype)))
+        return [self.g.after_entry(torch.addcmul(entry, weight, reflection.to(entry.dtype)))]
 
 
 def _pixel_rows(images: Tensor) -> Tensor:

@@ -8,12 +8,13 @@ from polrr.hardware import full_precision
 from polrr.models.strips import in_strips
 from polrr.models.upsampling import UpsampleConv
 
+SLOPE = 0.2
 LEVELS = 5
 SIZE_MULTIPLE = 2 ** (LEVELS - 1)
 
 
 def activate(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2, inplace=True)
+    return F.leaky_relu(x, SLOPE, inplace=True)
 
 
 def pad_to_multiple(images: Tensor, multiple: int = SIZE_MULTIPLE) -> Tensor:
@@ -56,14 +57,14 @@ class Up(nn.Module):
         self.second = conv3x3(channels, outputs or channels)
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
-        return in_strips(self._decode, [coarse, skip], reach=2)
+        return in_strips(self._decode, [coarse, skip], reach=2)[0]
 
-    def _decode(self, coarse: Tensor, skip: Tensor) -> Tensor:
+    def _decode(self, coarse: Tensor, skip: Tensor) -> list[Tensor]:
         x = activate(self.first(torch.cat([self.upsample(coarse), skip], dim=1)))
         if not self.is_last:
-            return activate(self.second(x))
+            return [activate(self.second(x))]
         with full_precision(x):
-            return self.second(x.to(self.second.weight.dtype))
+            return [self.second(x.to(self.second.weight.dtype))]
 
 
 class UNet(nn.Module):
@@ -90,8 +91,8 @@ class UNet(nn.Module):
         return self.after_stem(self.after_entry(self.entry(x)))
 
     def after_entry(self, x: Tensor) -> Tensor:
-        """Level 1, from the output of the 1x1 layer, which it overwrites."""
-        return activate(self.stem(activate(x)))
+        """Level 1, from the output of the 1x1 layer."""
+        return activate(self.stem(F.leaky_relu(x, SLOPE)))
 
     def after_stem(self, x: Tensor) -> Tensor:
         skips = []

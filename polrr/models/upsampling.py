@@ -26,9 +26,10 @@ class UpsampleConv(nn.Conv2d):
         if torch.compiler.is_exporting() or min(x.shape[-2:]) < SMALLEST_SIDE:
             return super().forward(_upsample(x))
         kernel = self.weight.flip(2, 3).transpose(0, 1)
-        # The blur sums to 4. A bias of its own would make its backward pass 30 times slower.
-        spread = F.conv_transpose2d(x, kernel, self.get_parameter("bias") / 4, stride=2)
+        spread = F.conv_transpose2d(x, kernel, stride=2)
         result = F.conv2d(spread, self.blur, padding=1, groups=self.out_channels)
+        # Added apart: given a bias, either convolution takes a path 30 times slower on a CPU.
+        result += self.get_parameter("bias").to(result.dtype).view(-1, 1, 1)
         for axis in (2, 3):
             border = super().forward(_ends(_upsample(_ends(x, axis, 2)), axis, 3))
             for start in (0, -2):
