@@ -15,6 +15,9 @@ data:
 simulation:
   glass: {incidence: [30, 68], near_normal: 0, coated: 0, partial: 0, strength: [0.2, 2]}
   sensor: {exposure: [0.25, 1.15]}
+loss:
+  feature_t:
+    layers: {conv5_2: 0}  # it would see 3x3 pixels of these crops, at a fifth of the run's time
 augment:
   crop: 48
   subsample: 0.0
@@ -22,11 +25,14 @@ augment:
 optim:
   lr: 1.5e-3
   betas: [0.9, 0.99]
+  # Small crops never reach the outer taps of the dilated layers. Left as they started, those
+  # would spoil whole images; the decay fades them out.
+  weight_decay: 1.0
   clip_norm: 1.0
   warmup_steps: 50
   drop_at_epoch: null
   decay_share: 0.8
 trainer:
-  max_steps: 1800
-  validate_every: 600
-  save_every: 300
+  max_steps: 1500
+  validate_every: 500
+  save_every: 250
