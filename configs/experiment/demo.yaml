@@ -17,7 +17,7 @@ simulation:
   sensor: {exposure: [0.25, 1.15]}
 loss:
   feature_t:
-    layers: {conv5_2: 0}  # it would see 3x3 pixels of these crops, at a fifth of the run's time
+    layers: {conv5_2: 0}  # these crops would leave it 3x3 pixels
 augment:
   crop: 48
   subsample: 0.0

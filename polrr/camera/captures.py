@@ -88,9 +88,11 @@ def _group_angles(files: list[Path]) -> list[Capture]:
 
     captures = []
     stacked: set[Path] = set()
-    for (before, after, _), members in series.items():
+    # If two of a name's numbers could be the angle, the fuller series wins, and then the later.
+    ranked = sorted(series.items(), key=lambda each: (-len(each[1]), len(each[0][1])))
+    for (before, after, _), members in ranked:
         angles, paths = zip(*sorted(members), strict=True)
-        distinct = len(set(angles)) == len(angles) > 1
+        distinct = len(set(angles)) == len(angles) > 1 and stacked.isdisjoint(paths)
         if distinct and any(set(angles) <= known for known in ANGLE_SETS):
             name = re.sub(r"[-_ .]+$", "", before) + re.sub(r"^(deg|°)", "", after)
             name = name.strip("-_ .") or paths[0].resolve().parent.name

@@ -101,7 +101,8 @@ def _starting_point(config: Config) -> tuple[Config, Checkpoint | None]:
             raise UserError(
                 f"{key}= does not match the model in {checkpoint.path}, {model}. Leave it out."
             )
-    log.info(f"Starting from the model in {checkpoint.path}: {model}.")
+    carried = f", with its own {architecture.vgg} layers" if architecture.vgg else ""
+    log.info(f"Starting from the model in {checkpoint.path}: {model}{carried}.")
     return replace(config, model=model), checkpoint
 
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.nn import functional as F
 
 import polrr
 from polrr.evaluation.metrics import psnr
@@ -8,7 +9,10 @@ from polrr.models.stokes_features import aligned_bands, canonical_stokes
 from polrr.polarization.mosaic import binomial_blur, split_mosaic
 from polrr.polarization.stokes import mean_of_angles
 from polrr.polarization.symmetry import SYMMETRIES
-from tests.helpers import REFERENCE, needs_reference, pairs, random_planes
+from polrr.simulation.glass import GlassSettings
+from polrr.simulation.sensor import SensorSettings
+from polrr.simulation.simulator import simulate_pairs
+from tests.helpers import REFERENCE, needs_reference, pairs, random_planes, scene_bank
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +54,19 @@ def test_a_flipped_or_turned_capture_gives_the_flipped_or_turned_result(model):
 
 
 def test_scenes_without_glass_survive(model):
-    mixed, _ = pairs(12, 128, absent=1.0)
+    mixed, _ = pairs(32, 128, absent=1.0)
     assert mean_psnr(model(mixed).transmission, mean_of_angles(mixed)) > 35
+
+
+def test_a_large_frame_scores_as_well_as_the_same_view_at_training_size(model):
+    large = scene_bank(12, 384).float()
+    small = F.avg_pool2d(large, 3)
+    scores = []
+    for scenes, side in ((small, 128), (large, 384)):
+        settings = (side, side), GlassSettings(), SensorSettings()
+        mixed, reflection = simulate_pairs(scenes, range(12), *settings)
+        scores.append(mean_psnr(model(mixed).transmission, mean_of_angles(mixed - reflection)))
+    assert scores[1] > scores[0] - 0.5
 
 
 def test_a_mosaics_false_polarization_is_removed():
