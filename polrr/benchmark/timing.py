@@ -50,12 +50,16 @@ def _measure(case: Case, repeats: int) -> Timing:
         if case.device != "cpu":
             torch.accelerator.synchronize()
         times.append(time.perf_counter() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    if case.device.startswith("cuda"):
-        peak = torch.cuda.max_memory_allocated(case.device)
-    return Timing(statistics.median(times[1:]) / items, peak / 1e9)
+    return Timing(statistics.median(times[1:]) / items, _peak_bytes(case.device) / 1e9)
+
+
+def _peak_bytes(device: str) -> int:
+    if device.startswith("cuda"):
+        return torch.cuda.max_memory_allocated(device)
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, ru_maxrss would start at the parent's peak.
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 if __name__ == "__main__":

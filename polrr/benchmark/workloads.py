@@ -27,7 +27,7 @@ from polrr.training.step import training_step
 
 Work = Callable[[], object]
 MATRIX_WIDTH = 256
-# How often `predict` and `eval` go over the dataset's triples, so that their threads fill up.
+# Triples in the folder that `predict` and `eval` go over, so that their threads fill up.
 FOLDER_LENGTH = 4
 
 
@@ -50,10 +50,8 @@ class Case:
     def work(self) -> tuple[Work, int]:
         """What to time, and how many items one call handles."""
         torch.manual_seed(0)
-        return getattr(self, f"_{self.task}")(), FOLDER_LENGTH if self.task in (
-            "predict",
-            "eval",
-        ) else 1
+        items = FOLDER_LENGTH if self.task in ("predict", "eval") else 1
+        return getattr(self, f"_{self.task}")(), items
 
     def _matrix(self) -> Work:
         # As a wide convolution, so that it goes through the library that the models' products do.

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 TASKS = ("step", "frame", "loader", "predict", "eval")
 LOSS_OF_MODEL = {"two_stage": "paper", "stokes": "log_mse", "zhang": "zhang", "errnet": "errnet"}
+BASELINES = ("plain", "decode")
 MATRIX_PLANE = 192, 192
 COLUMNS = ("task", "planes", "variant", "tuned_allocator", "seconds", "peak_gb", "speedup")
 
@@ -64,11 +65,8 @@ def run(config: Config) -> None:
                 baseline = None
                 for case, tuned_allocator in _cases(config, task, size, Path(scratch)):
                     seconds, gigabytes = time_case(case, config.repeats, tuned_allocator)
-                    baseline = (
-                        seconds
-                        if baseline is None and case.variant in ("plain", "decode")
-                        else baseline
-                    )
+                    if baseline is None and case.variant in BASELINES:
+                        baseline = seconds
                     speedup = baseline / seconds if baseline else None
                     planes = f"{case.height}x{case.width}"
                     rows.append(
@@ -102,7 +100,7 @@ def _cases(
         settings = _settings("model", model), _settings("loss", LOSS_OF_MODEL[model])
         compute = str(config.torch_device), config.precision, config.compile
         case = Case(task, variant, height, width, *compute, *settings, str(folder))
-        by_default = variant not in ("plain", "decode")
+        by_default = variant not in BASELINES
         yield case, by_default
         if config.allocator_share and task in ("step", "frame"):
             yield case, not by_default

@@ -136,6 +136,7 @@ def test_figures():
 
 
 def test_benchmark_times_a_case_beside_its_baseline():
+    parent_gigabytes = torch.ones(1_500_000_000, dtype=torch.uint8).numel() / 1e9
     run(
         "benchmark",
         "tasks=[loader]",
@@ -148,3 +149,4 @@ def test_benchmark_times_a_case_beside_its_baseline():
     assert float(cache["speedup"]) == pytest.approx(
         float(decode["seconds"]) / float(cache["seconds"])
     )
+    assert 0.1 < float(cache["peak_gb"]) < parent_gigabytes
