@@ -56,8 +56,10 @@ class Samples:
             name = f"{name} with the reflection of {self.store.scenes[other].name}"
             mixed, reflection, transmission = _remix(window, self._window(other, stride, rng), rng)
         else:
-            mixed, reflection, transmission = to_float(window)
-        reflection, transmission = mean_of_angles(reflection), mean_of_angles(transmission)
+            mixed = to_float(window[0])
+            # Summing the angles first saves memory traffic, which is most of a sample's cost.
+            sums = window[1:].sum(1, np.float32, keepdims=True)
+            reflection, transmission = to_float(sums).div_(4)
         if self.augmentation.flips_and_turns:
             symmetry = SYMMETRIES[rng.integers(len(SYMMETRIES))]
             mixed = symmetry.of_planes(mixed)
@@ -89,4 +91,5 @@ def _remix(
     known = exposure_mask(source) * exposure_mask(reflection)
     a, b = rng.uniform(LEAST_REMIX_GAIN, 1, 2).tolist()
     reflection, transmission = a * reflection, b * transmission
-    return (reflection + transmission + (1 - known)).clamp_(0, 1), reflection, transmission
+    mixed = (reflection + transmission + (1 - known)).clamp_(0, 1)
+    return mixed, mean_of_angles(reflection), mean_of_angles(transmission)

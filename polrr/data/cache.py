@@ -110,7 +110,7 @@ class TripleStore:
         return f"{digest(source, self.camera)}-{digest(state, CACHE_VERSION)}.npy"
 
 
-def to_float(stored: NDArray[np.uint16]) -> Tensor:
+def to_float(stored: NDArray[np.uint16 | np.float32]) -> Tensor:
     return torch.from_numpy(np.divide(stored, np.float32(65535), dtype=np.float32))
 
 
