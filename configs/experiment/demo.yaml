@@ -15,9 +15,12 @@ data:
 simulation:
   glass: {incidence: [30, 68], near_normal: 0, coated: 0, partial: 0, strength: [0.2, 2]}
   sensor: {exposure: [0.25, 1.15]}
+# The layers left out see farther than these crops reach, and are costly.
 loss:
   feature_t:
-    layers: {conv5_2: 0}  # these crops would leave it 3x3 pixels
+    layers: {conv4_2: 0, conv5_2: 0}
+  pncc:
+    layers: {conv4_2: 0}
 augment:
   crop: 48
   subsample: 0.0
