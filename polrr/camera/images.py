@@ -122,9 +122,9 @@ def read_photograph(path: Path) -> Tensor:
     return gamma_decode(to_picture(read_image(path, Camera()), path)).mean(0, keepdim=True)
 
 
-def quantize(values: Tensor, dtype: type[np.uint8 | np.uint16] = np.uint16) -> NDArray[Any]:
+def quantize(values: Tensor, dtype: torch.dtype = torch.uint16) -> NDArray[Any]:
     """Values from 0 to 1 as integers that span `dtype`."""
-    return values.clamp(0, 1).mul_(np.iinfo(dtype).max).round_().cpu().numpy().astype(dtype)
+    return values.clamp(0, 1).mul_(torch.iinfo(dtype).max).round_().cpu().to(dtype).numpy()
 
 
 def write_png(path: Path, image: NDArray[Any]) -> None:

@@ -156,7 +156,7 @@ def _polarization_pictures(planes: Tensor) -> tuple[Picture, Picture]:
 def _hue(angle: Tensor, brightness: Tensor) -> Picture:
     hsv = torch.stack([(2 * angle).rad2deg() % 360, torch.ones_like(angle), brightness], dim=-1)
     rgb = torch.from_numpy(cv2.cvtColor(hsv.numpy(), cv2.COLOR_HSV2RGB))
-    return quantize(rgb.permute(2, 0, 1), np.uint8)
+    return quantize(rgb.permute(2, 0, 1), torch.uint8)
 
 
 def _with_legend(

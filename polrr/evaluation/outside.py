@@ -32,7 +32,9 @@ def write_inputs(
     } or {scene.name: mean_of_angles(triple.mixed)[:, 0]}
     for name, image in images.items():
         coded = (gamma_encode(image) if coding == "gamma" else image).expand(3, -1, -1)
-        write_png(folder / f"{name}.png", quantize(coded, np.uint8 if bits == 8 else np.uint16))
+        write_png(
+            folder / f"{name}.png", quantize(coded, torch.uint8 if bits == 8 else torch.uint16)
+        )
     return description
 
 

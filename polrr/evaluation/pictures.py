@@ -32,12 +32,12 @@ def shrink(images: Tensor, side: int) -> Tensor:
 
 def display(layer: Tensor) -> Picture:
     """A linear `(C, 1, H, W)` layer, grey or RGB."""
-    return np.broadcast_to(quantize(gamma_encode(layer[:, 0]), np.uint8), (3, *layer.shape[2:]))
+    return np.broadcast_to(quantize(gamma_encode(layer[:, 0]), torch.uint8), (3, *layer.shape[2:]))
 
 
 def heat_map(values: Tensor) -> Picture:
     """`(H, W)` from 0 (black) to 1 (pale yellow)."""
-    coloured = cv2.applyColorMap(quantize(values, np.uint8), cv2.COLORMAP_INFERNO)
+    coloured = cv2.applyColorMap(quantize(values, torch.uint8), cv2.COLORMAP_INFERNO)
     return np.asarray(coloured, np.uint8).transpose(2, 0, 1)[::-1]
 
 

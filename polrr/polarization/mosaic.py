@@ -14,14 +14,21 @@ Layout = tuple[int, ...]
 def split_mosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
     """`(..., 2H, 2W)` to `(..., 4, H, W)`. An odd last row or column is dropped."""
     height, width = mosaic.shape[-2] // 2 * 2, mosaic.shape[-1] // 2 * 2
-    sites = [divmod(layout.index(angle), 2) for angle in ANGLES]
-    return torch.stack([mosaic[..., y:height:2, x:width:2] for y, x in sites], dim=-3)
+    return torch.stack([mosaic[..., y:height:2, x:width:2] for y, x in _sites(layout)], dim=-3)
 
 
 def join_mosaic(planes: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
     """`(..., 4, H, W)` to `(..., 2H, 2W)`: the inverse of `split_mosaic`."""
-    in_reading_order = planes[..., [ANGLES.index(angle) for angle in layout], :, :]
-    return F.pixel_shuffle(in_reading_order, 2).squeeze(-3)
+    *batch, _, height, width = planes.shape
+    mosaic = planes.new_empty(*batch, 2 * height, 2 * width)
+    for (y, x), plane in zip(_sites(layout), planes.unbind(-3), strict=True):
+        mosaic[..., y::2, x::2] = plane
+    return mosaic
+
+
+def _sites(layout: Layout) -> list[tuple[int, int]]:
+    """The row and column of each angle within a tile."""
+    return [divmod(layout.index(angle), 2) for angle in ANGLES]
 
 
 def binomial_blur(images: Tensor) -> Tensor:
