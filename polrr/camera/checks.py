@@ -46,21 +46,31 @@ def bayer_contrast(planes: Tensor) -> float:
     return float(np.ptp(cells, axis=(1, 3)).min())
 
 
-def quadrant_likeness(planes: Tensor) -> float:
-    """The least correlation between the fine detail of two quadrants: near 1 in a quad view."""
+def is_quad_view(planes: Tensor) -> bool:
+    """Whether the quadrants are one view at four angles.
+
+    Strong polarization makes any two differ, but the perpendicular pairs still have equal sums.
+    Level stripes give equal sums too, so every two quadrants must also be somewhat alike.
+    """
     height, width = (side // 2 for side in planes.shape[-2:])
-    if min(height, width) < 16:
-        return 0.0
-    # The middle of each quadrant is evidence enough.
-    top, left = max(0, height // 2 - 96), max(0, width // 2 - 96)
+    if min(height, width) < 32:
+        return False
+    intensity = planes[0].sum(0).numpy()
     details = []
-    for y in (0, planes.shape[-2] - height):
-        for x in (0, planes.shape[-1] - width):
-            quadrant = planes[0, :, y + top : y + height - top, x + left : x + width - left]
-            pixels = quadrant.sum(0).numpy()
-            detail = cv2.GaussianBlur(pixels, (0, 0), 0.8) - cv2.GaussianBlur(pixels, (0, 0), 1.6)
-            details.append(detail.ravel() / (np.linalg.norm(detail) + 1e-9))
-    return min(float((first * second).sum()) for first, second in combinations(details, 2))
+    for half in (intensity[:height], intensity[-height:]):
+        for quadrant in (half[:, :width], half[:, -width:]):
+            # Shrunk, since the finest detail may be all noise.
+            size = min(width, 64), min(height, 64)
+            small = cv2.resize(quadrant, size, interpolation=cv2.INTER_AREA)
+            band = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 1.6)
+            details.append(band[4:-4, 4:-4].ravel())
+    sums = [details[0] + other for other in details[1:]]
+    balanced = any(_cosine(pair, sum(details) - pair) > 0.9 for pair in sums)
+    return balanced and all(_cosine(*two) > 0.2 for two in combinations(details, 2))
+
+
+def _cosine(first: NDArray[Any], second: NDArray[Any]) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
 
 
 def usable_blocks(planes: Tensor) -> NDArray[np.float64]:

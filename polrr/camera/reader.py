@@ -152,7 +152,7 @@ def _split_quadrants(image: Tensor, camera: Camera) -> Tensor:
 
 def misreading(shot: Shot, camera: Camera) -> str | None:
     """The cause and the setting to use, if the pixels contradict the way they were read."""
-    if shot.is_mosaic and not camera.quad_view and checks.quadrant_likeness(shot.samples) > 0.7:
+    if shot.is_mosaic and not camera.quad_view and checks.is_quad_view(shot.samples):
         return (
             "looks like a quad view, four angle images side by side. Set camera.quad_view=true, and"
             " camera.layout to the angles of its tiles in reading order."

@@ -119,6 +119,21 @@ def test_misreads_are_refused_with_the_file_and_the_fix(low, tmp_path, message):
         polrr.read(save(tmp_path / name, image))
 
 
+@pytest.mark.parametrize("strength", [0.2, 3.0])
+def test_quad_views_are_told_from_mosaics_however_polarized(tmp_path, strength):
+    for planes in pairs(8, 128, incidence=(50.0, 60.0), strength=(strength, strength))[0]:
+        mosaic = twelve_bits(planes)
+        polrr.read(save(tmp_path / "a.png", mosaic))
+        with pytest.raises(UserError, match="quad view"):
+            polrr.read(save(tmp_path / "a.png", quad_view(mosaic)))
+
+
+def test_level_stripes_are_not_a_quad_view(tmp_path):
+    rows = np.random.default_rng(0).integers(500, 3500, (64, 1), np.uint16)
+    stripes = np.kron(rows, np.ones((8, 512), np.uint16))
+    assert polrr.read(save(tmp_path / "a.png", stripes)).shape == (1, 4, 256, 256)
+
+
 def test_a_wrong_pairing_of_angles_is_refused_and_its_suggested_layout_is_accepted(tmp_path):
     low = twelve_bits(pairs(1, 256, near_normal=0.0, incidence=(50.0, 60.0))[1][0])
     low[::2, 1::2], low[1::2, 1::2] = low[1::2, 1::2].copy(), low[::2, 1::2].copy()
