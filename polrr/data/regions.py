@@ -22,22 +22,25 @@ class Region(NamedTuple):
 def read_regions(path: Path) -> dict[str, Region]:
     """A YAML file of `NAME: [x, y, width, height]` lines."""
     try:
-        # BaseLoader leaves names such as 007 and 2024_01 as the text that they are.
-        entries = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        # Nodes keep names such as 007 and 2024_01 as text, and show a name given twice.
+        document = yaml.compose(path.read_bytes())
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(entries, dict):
+    if document is None:
+        return {}
+    if not isinstance(document, yaml.MappingNode):
         raise UserError(f"{path} must hold one line for each scene: NAME: [x, y, width, height].")
-    for name, values in entries.items():
-        if not (
-            isinstance(values, list)
-            and len(values) == 4
-            and all(str(v).isdecimal() for v in values)
-        ):
-            raise UserError(
-                f"{path}: {name} is {values}. Write [x, y, width, height] in whole pixels."
-            )
-    return {name.replace("\\", "/"): Region(*map(int, values)) for name, values in entries.items()}
+    regions = {}
+    for key, entry in document.value:
+        name = str(key.value).replace("\\", "/")
+        place = f"{path}, line {key.start_mark.line + 1}"
+        values = [str(v.value) for v in entry.value] if isinstance(entry, yaml.SequenceNode) else []
+        if len(values) != 4 or not all(value.isdecimal() for value in values):
+            raise UserError(f"{place}: write {name}: [x, y, width, height] in whole pixels.")
+        if name in regions:
+            raise UserError(f"{place} gives {name} a second region. Keep one.")
+        regions[name] = Region(*map(int, values))
+    return regions
 
 
 def crop(shot: Shot, region: Region | None) -> Tensor:

@@ -7,6 +7,8 @@ import pytest
 import torch
 
 import polrr
+from polrr.data.regions import read_regions
+from polrr.errors import UserError
 from tests.helpers import (
     REFERENCE,
     TINY,
@@ -103,6 +105,23 @@ def test_regions_are_cut_on_whole_tiles(sharp, tmp_path, encoding):
     run("prepare", "input=in", "output=out", "regions=r.yaml")
     [written] = Path("out").glob("*/Mixed/007.png")
     assert torch.equal(polrr.read(written), polrr.read("in/Mixed/007.png")[..., 10:110, 6:130])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a: [0, 0, 9, 9]\na: [1, 1, 9, 9]", "line 2 gives a a second region"),
+        ("a: [0, 0, 9]", "line 1: write a: "),
+        ("a: [0, 0, 9, 9.5]", "whole pixels"),
+        ("a: 1234", "whole pixels"),
+        ("- a", "one line for each scene"),
+        ("a: [0, 0", "not valid YAML"),
+    ],
+)
+def test_unclear_regions_are_refused(tmp_path, text, cause):
+    (tmp_path / "r.yaml").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        read_regions(tmp_path / "r.yaml")
 
 
 def test_refuses_to_write_among_other_files(sharp, tmp_path):
