@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
@@ -31,7 +32,6 @@ INTERRUPTED = 130
 def launch(name: str, arguments: list[str]) -> None:
     jobs_started = 0
 
-    @hydra.main(str(config_folder()), name, version_base="1.3")
     def job(composed: DictConfig) -> None:
         nonlocal jobs_started
         jobs_started += 1
@@ -40,13 +40,17 @@ def launch(name: str, arguments: list[str]) -> None:
 
     # Hydra would print its errors itself, some with a traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    OmegaConf.register_new_resolver("sweep_folder", _sweep_folder, replace=True, use_cache=True)
+    with warnings.catch_warnings():
+        # Hydra 1.3 needs both, and 1.4, which Python 3.14 needs, deprecates them.
+        warnings.filterwarnings("ignore", r"\W*(The version_base|register_new_resolver)")
+        main = hydra.main(str(config_folder()), name, version_base="1.3")(job)
+        OmegaConf.register_new_resolver("sweep_folder", _sweep_folder, replace=True, use_cache=True)
     # A user's own model or loss is found in the folder that they work in.
     sys.path.append(os.getcwd())
     with _reporting(), _headers_after_byte_order_marks():
         try:
             with patch.object(sys, "argv", [f"polrr {name}", *quote_paths(name, arguments)]):
-                job()
+                main()
         except (ValueError, yaml.YAMLError) as error:
             if jobs_started:
                 raise
