@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -47,7 +48,8 @@ def launch(name: str, arguments: list[str]) -> None:
         OmegaConf.register_new_resolver("sweep_folder", _sweep_folder, replace=True, use_cache=True)
     # A user's own model or loss is found in the folder that they work in.
     sys.path.append(os.getcwd())
-    with _reporting(), _headers_after_byte_order_marks():
+    thread_failures = patch.object(threading, "excepthook", _report_thread_failure)
+    with _reporting(), thread_failures, _headers_after_byte_order_marks():
         try:
             with patch.object(sys, "argv", [f"polrr {name}", *quote_paths(name, arguments)]):
                 main()
@@ -90,6 +92,12 @@ def _reporting() -> Iterator[None]:
         sys.exit(f"error: {message.strip()}\nRun with --help to see the keys.")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+
+
+def _report_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread raises a full disk once more in the main one, which reports it."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
 
 
 class _AboveProgressBars(logging.Handler):

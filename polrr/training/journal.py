@@ -11,6 +11,7 @@ from tqdm import tqdm
 from polrr.errors import UserError
 from polrr.evaluation.pictures import Picture
 from polrr.evaluation.scoring import Scores
+from polrr.files import errors_naming
 from polrr.training.team import Team
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ class Journal:
         self, folder: Path, terms: list[str], team: Team, step: int, total: int | None
     ) -> None:
         self.tags = [*(f"loss/{name}" for name in terms), "train/gradient_norm"]
-        self.team = team
+        self.folder, self.team = folder, team
         # Events past the checkpoint, from a run that was killed, are dropped by the purge.
         self.writer = SummaryWriter(folder, purge_step=step + 1) if team.leads else None
         self.bar = tqdm(None, "Training", total, initial=step, disable=None if team.leads else True)
@@ -49,12 +50,11 @@ class Journal:
         for index, step in enumerate(steps):
             names = [name for _, rank_samples in ranks for name in rank_samples[index]]
             self._watch(step, bool(finite[index]), names)
-        if self.writer and finite.any():
+        if finite.any():
             means = values[finite].mean(0).tolist()
             scalars = dict(zip(self.tags, means, strict=True))
             scalars |= {"loss/total": sum(means[:-1]), "train/lr": rate}
-            for tag, value in scalars.items():
-                self.writer.add_scalar(tag, value, steps[-1])
+            self._write(steps[-1], scalars, {})
             self.bar.set_postfix(loss=f"{scalars['loss/total']:.4g}", refresh=False)
 
     def _watch(self, step: int, finite: bool, samples: list[str]) -> None:
@@ -72,19 +72,25 @@ class Journal:
             )
 
     def validation(self, step: int, scores: Scores, panels: dict[str, Picture]) -> None:
-        if not self.writer:
-            return
-        summary = []
+        summary, scalars = [], {}
         for layer in ("transmission", "reflection"):
             if values := scores[layer]:
                 summary.append(f"{layer} {values['psnr']:.2f} dB")
-                for metric, value in values.items():
-                    self.writer.add_scalar(f"val/{layer}_{metric}", value, step)
-        for name, picture in panels.items():
-            self.writer.add_image(f"input, T, true T, R, true R, error/{name}", picture, step)
+                scalars |= {f"val/{layer}_{metric}": value for metric, value in values.items()}
+        self._write(step, scalars, panels)
         log.info(f"Step {step}: validation {', '.join(summary)}.")
+
+    def _write(self, step: int, scalars: dict[str, float], panels: dict[str, Picture]) -> None:
+        if not self.writer:
+            return
+        with errors_naming(self.folder):
+            for tag, value in scalars.items():
+                self.writer.add_scalar(tag, value, step)
+            for name, picture in panels.items():
+                self.writer.add_image(f"input, T, true T, R, true R, error/{name}", picture, step)
 
     def close(self) -> None:
         self.bar.close()
         if self.writer:
-            self.writer.close()
+            with errors_naming(self.folder):
+                self.writer.close()

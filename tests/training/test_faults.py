@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 import polrr
 from polrr.losses import LogMSELoss
@@ -79,6 +80,19 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch):
         message = refusal("train", "resume=run")
     assert "No space left" in message and "last.pt" in message
     assert saved_step() == 3 and [path.name for path in LAST.parent.iterdir()] == ["last.pt"]
+
+
+def test_a_disk_that_fills_under_tensorboard_gives_one_message(monkeypatch, capsys):
+    real_write = RecordWriter.write
+
+    def filling_up(writer, record):
+        if b"loss/total" in record:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        real_write(writer, record)
+
+    monkeypatch.setattr(RecordWriter, "write", filling_up)
+    assert refusal("train", *ENDLESS).endswith("No space left on device: 'run'")
+    assert "Traceback" not in capsys.readouterr().err
 
 
 SPOILERS = {
