@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import re
 import sys
 import threading
 import warnings
@@ -28,6 +29,7 @@ from polrr.errors import UserError
 from polrr.files import output_folder
 
 INTERRUPTED = 130
+PACKAGE_LINE = re.compile(r"^\ufeff? *(# *@package +\S+)", re.MULTILINE)
 
 
 def launch(name: str, arguments: list[str]) -> None:
@@ -49,7 +51,7 @@ def launch(name: str, arguments: list[str]) -> None:
     # A user's own model or loss is found in the folder that they work in.
     sys.path.append(os.getcwd())
     thread_failures = patch.object(threading, "excepthook", _report_thread_failure)
-    with _reporting(), thread_failures, _headers_after_byte_order_marks():
+    with _reporting(), thread_failures, _forgiving_package_lines():
         try:
             with patch.object(sys, "argv", [f"polrr {name}", *quote_paths(name, arguments)]):
                 main()
@@ -61,10 +63,10 @@ def launch(name: str, arguments: list[str]) -> None:
             ) from error
 
 
-def _headers_after_byte_order_marks() -> AbstractContextManager[object]:
-    """Hydra misses a `# @package` line behind the mark that some Windows editors write."""
+def _forgiving_package_lines() -> AbstractContextManager[object]:
+    """Hydra misses a `# @package` line behind a comment, `---` or a byte order mark."""
     parse = ConfigSource._get_header_dict
-    tolerant = staticmethod(lambda text: parse(text.removeprefix("\ufeff")))
+    tolerant = staticmethod(lambda text: parse("\n".join(PACKAGE_LINE.findall(text))))
     return patch.object(ConfigSource, "_get_header_dict", tolerant)
 
 

@@ -24,6 +24,10 @@ def checked(schema: type[Config], composed: DictConfig | dict[str, Any]) -> Conf
             f"{error.full_key}= is required. Run with --help for an example."
         ) from error
     except ConfigKeyError as error:
+        if error.full_key in ("experiment", "ablation"):
+            raise UserError(
+                f"The {error.full_key}'s file needs `# @package _global_` as its first line."
+            ) from error
         known = (
             [each.name for each in fields(error.object_type)]
             if is_dataclass(error.object_type)

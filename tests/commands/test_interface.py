@@ -84,17 +84,23 @@ def test_a_mistake_has_no_traceback_and_a_bug_keeps_its_own(monkeypatch, tmp_pat
         run("predict", "method=malus", "input=a.png")
 
 
-def experiment_file(content, encoding="utf-8"):
+def experiment_file(content, encoding="utf-8", header="# @package _global_"):
     Path("conf/experiment").mkdir(parents=True)
-    text = f"# @package _global_\ndefaults: [smoke, _self_]\n{content}\n".replace("\n", "\r\n")
+    text = f"{header}\ndefaults: [smoke, _self_]\n{content}\n".replace("\n", "\r\n")
     Path("conf/experiment/mine.yaml").write_bytes(text.encode(encoding))
     return "train", "--config-dir", "conf", "experiment=mine", *TINY[1:], "output=run"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_an_experiment_as_windows_saves_it(encoding):
-    run(*experiment_file("label: größe", encoding))
+@pytest.mark.parametrize(
+    ("encoding", "above"), [("utf-8-sig", ""), ("utf-8", "---\n"), ("utf-8", "# My idea\n")]
+)
+def test_an_experiment_as_people_save_it(encoding, above):
+    run(*experiment_file("label: größe", encoding, f"{above}# @package _global_"))
     assert "label: größe" in Path("run/config.yaml").read_text("utf-8")
+
+
+def test_an_experiment_without_its_package_line():
+    assert "`# @package _global_`" in refusal(*experiment_file("seed: 1", header=""))
 
 
 @pytest.mark.parametrize(
