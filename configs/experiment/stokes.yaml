@@ -29,7 +29,7 @@ optim:
   drop_at_epoch: null
   decay_share: 0.7
 trainer:
-  max_steps: 28000
+  max_steps: 33500
   log_every: 100
   validate_every: 2000
   save_every: 1000
