@@ -114,7 +114,7 @@ def _settings(group: str, name: str) -> Any:
 
 def _hardware(config: Config) -> str:
     device = config.torch_device
-    name = f"{core_count()} cores of {torch.cpu.get_capabilities().get('cpu_name', 'a CPU')}"
+    name = f"{core_count()}-core {torch.cpu.get_capabilities().get('cpu_name', 'CPU')}"
     if device.type != "cpu":
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     case = Case("matrix", "", *MATRIX_PLANE, str(device), "", False, {}, {}, "")
