@@ -72,7 +72,8 @@ class Journal:
             )
 
     def validation(self, step: int, scores: Scores, panels: dict[str, Picture]) -> None:
-        summary, scalars = [], {}
+        summary = []
+        scalars: dict[str, float] = {}
         for layer in ("transmission", "reflection"):
             if values := scores[layer]:
                 summary.append(f"{layer} {values['psnr']:.2f} dB")
