@@ -7,24 +7,34 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from polrr.camera.capture import as_stored
 from polrr.camera.captures import Capture, find_captures
+from polrr.camera.formats import MOST_PIXELS, array_pages
+from polrr.camera.frame import RawFrame
 from polrr.camera.header import Header
+from polrr.camera.images import as_image
 from polrr.camera.patterns import Pattern, pattern_of
 from polrr.camera.reading import Reading, Stored
-from polrr.camera.settings import Camera
+from polrr.camera.settings import Camera, as_camera
 from polrr.camera.survey import NO_PATTERN, SURVEYED_BYTES, Verdict, decide
 from polrr.errors import UserError
 from polrr.memory import fitting_in_memory
 from polrr.parallel import threaded_map
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import Layout
+from polrr.polarization.stokes import ANGLES
 
 log = logging.getLogger(__name__)
+
+SOURCE = "The array"
 
 
 @dataclass
@@ -186,13 +196,13 @@ def require_same_size(first: Shot, second: Shot) -> None:
         )
 
 
-def read(path: str | Path, camera: Camera | None = None) -> Tensor:
+def read(path: str | Path, camera: Camera | str | None = None) -> Tensor:
     """A capture as a model's input: `(1, 4, H, W)` linear angle planes, or `(3, 4, H, W)` colour.
 
     `path` is a mosaic, or one file or the folder of a stack. A TIFF's frames follow one another
     in the batch.
     """
-    camera = camera or Camera()
+    camera = as_camera(camera)
     captures = find_captures(Path(path), camera)
     if len({capture.files for capture in captures}) != 1:
         raise UserError(f"{path} holds {len(captures)} captures. Give the file of just one.")
@@ -217,3 +227,52 @@ def read_shot(capture: Capture, camera: Camera) -> Shot:
 def read_scene(captures: list[Capture], camera: Camera) -> list[Shot]:
     """Shots of one view, such as M and R. Unless they are `settled`, they alone decide how."""
     return Reader([captures], camera).read(captures)
+
+
+class FrameReader:
+    """Decides on the first frame, and again only if a later one contradicts that."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self._decided: dict[object, Verdict] = {}
+
+    def reset(self) -> None:
+        self._decided = {}
+
+    def __call__(self, frame: str | PathLike[str] | ArrayLike) -> RawFrame:
+        if isinstance(frame, str | PathLike):
+            return RawFrame.of(*load_one(Path(frame), self.camera))
+        if isinstance(frame, torch.Tensor):
+            frame = frame.detach().cpu()
+            frame = frame.float() if frame.is_floating_point() else frame
+        return RawFrame.of(*self._load(frame))
+
+    def _load(self, frame: ArrayLike) -> tuple[Stored, Verdict]:
+        stored = self._stored(frame)
+        form = stored.values.shape, stored.values.dtype
+        if verdict := self._decided.get(form):
+            with suppress(UserError):  # A dark first frame can hide some of the bits.
+                verdict.reading(stored)
+                return stored, verdict
+        verdict = decide([stored], self.camera)
+        check(stored, verdict, is_alone=True)
+        self._decided = {form: verdict}
+        return stored, verdict
+
+    def _stored(self, frame: ArrayLike) -> Stored:
+        try:
+            array = np.asarray(frame)
+        except ValueError as error:
+            raise UserError(f"{SOURCE} has images of different sizes.") from error
+        pages = array_pages(array, self.camera, SOURCE)
+        if pages.shape[1] * pages.shape[2] > MOST_PIXELS:
+            raise UserError(f"{SOURCE} is past the limit of 64 megapixels. Crop it.")
+        if len(pages) == 1:
+            return as_stored(as_image(pages[0], SOURCE), self.camera)
+        angles = self.camera.angles or ANGLES[: len(pages)]
+        if len(pages) != len(angles) or len(pages) < 3 or self.camera.pages == "frames":
+            raise UserError(
+                f"{SOURCE} holds {len(pages)} images. Give frames one at a time, to polrr.Stream."
+                " If they are the angles of one view, name those in Camera(angles=...)."
+            )
+        return Stored(np.stack(np.broadcast_arrays(*(as_image(x, SOURCE) for x in pages))), angles)

@@ -61,11 +61,10 @@ class Reading:
         """`(C, 4, H, W)` from 0 to 1. `values`, which may be strided or read-only, is read once."""
         return self._develop(self._images(values))
 
-    def mosaic(self, values: NDArray[Any]) -> Tensor:
-        """A mosaic's light as `(H, W)`, with every sample left in its place."""
-        height, width = (side // 2 * 2 for side in values.shape)
-        light = np.empty((height, width), np.float32)
-        self._to_light(values[:height, :width], light)
+    def linear(self, values: NDArray[Any]) -> Tensor:
+        """Any slice of a frame's values as float32 light from 0 to 1, in the same shape."""
+        light = np.empty(values.shape, np.float32)
+        self._to_light(values, light)
         return torch.from_numpy(light)
 
     def sample(self, values: NDArray[Any]) -> Tensor:

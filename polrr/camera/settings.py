@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
 
 from polrr.camera.packing import parse_format
 from polrr.errors import require
@@ -57,6 +61,26 @@ class Camera:
             # The name says more than imx250myr's RGGB. Any other pattern was set on purpose.
             if named and self.bayer in (None, "RGGB"):
                 self.bayer = named
+
+
+def as_camera(camera: Camera | str | None) -> Camera:
+    """A name is that of a file in `configs/camera`."""
+    if camera is None or isinstance(camera, Camera):
+        return camera or Camera()
+    return Camera(**_preset(camera))
+
+
+def _preset(name: str) -> dict[str, Any]:
+    # A wheel has the configs inside the package, and a checkout beside it.
+    homes = Path(__file__).parents[2], Path(__file__).parents[1]
+    files = {file.stem: file for home in homes for file in home.glob("configs/camera/*.yaml")}
+    is_known = isinstance(name, str) and name in files
+    require(is_known, "camera", name, f"a polrr.Camera, or one of {', '.join(sorted(files))}")
+    own = yaml.safe_load(files[name].read_bytes())
+    settings: dict[str, Any] = {}
+    for base in own.pop("defaults", []):
+        settings |= {} if base == "_self_" else _preset(base)
+    return settings | own
 
 
 def distinct_angles(angles: Iterable[float]) -> int:

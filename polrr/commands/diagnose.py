@@ -6,6 +6,7 @@ from pathlib import Path
 
 from polrr.camera import Camera
 from polrr.camera.captures import Capture
+from polrr.camera.frame import RawFrame
 from polrr.camera.reader import Reader, develop, require_same_size
 from polrr.commands.common import fail_on, input_captures
 from polrr.errors import UserError
@@ -68,7 +69,9 @@ def _diagnose(scene: dict[str, Capture], reader: Reader, output: Path) -> dict[s
         misreading = verdict.misreading(stored)
         findings[name] = diagnosis.shot_findings(shots[-1], misreading)
         if len(shots) == 1 and not misreading:
-            findings[name].append(_outlook(Stream(interval=1).process(stored, verdict)))
+            findings[name].append(
+                _outlook(Stream(interval=1).process(RawFrame.of(stored, verdict)))
+            )
     for name, shot in zip(scene, shots, strict=True):
         diagnosis.write_shot_pictures(shot, output / name)
     if len(shots) == 2:

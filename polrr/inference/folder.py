@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from polrr.camera.captures import PREVIEW_FOLDER, VIEW_FOLDER, Capture
+from polrr.camera.frame import RawFrame
 from polrr.camera.images import write_png
 from polrr.camera.reader import Announcer, Reader
 from polrr.camera.reading import Stored
@@ -127,7 +128,10 @@ class FolderRun:
                 self.stream.reset()
             # Numbered files may as well be stills of different scenes.
             is_own_file = previous is None or previous.files != capture.files
-            result, previous = self.stream.process(stored, verdict, is_own_file), capture
+            result, previous = (
+                self.stream.process(RawFrame.of(stored, verdict), is_own_file),
+                capture,
+            )
             announce(capture, result.read_as)
             return capture, result
 

@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.camera import Camera
-from polrr.camera.arrays import ArrayReader
-from polrr.camera.reader import load_one
-from polrr.camera.reading import Reading, Stored
-from polrr.camera.survey import Verdict
+from polrr.camera import Camera, as_camera
+from polrr.camera.frame import RawFrame
+from polrr.camera.reader import FrameReader
 from polrr.checkpoints.format import load
 from polrr.errors import require
 from polrr.evaluation.scoring import require_usable
@@ -38,7 +36,11 @@ RESOLUTIONS = ("sensor", "planes")
 
 
 def separate(
-    source: Source, camera: Camera | None = None, model: Model = None, *, resolution: str = "sensor"
+    source: Source,
+    camera: Camera | str | None = None,
+    model: Model = None,
+    *,
+    resolution: str = "sensor",
 ) -> Result:
     """Remove the reflection from one view: a file, or an array as a camera's SDK gives it.
 
@@ -57,7 +59,7 @@ class Stream:
 
     def __init__(
         self,
-        camera: Camera | None = None,
+        camera: Camera | str | None = None,
         model: Model = None,
         *,
         interval: int = 3,
@@ -68,41 +70,43 @@ class Stream:
     ) -> None:
         require(isinstance(interval, int) and interval > 0, "interval", interval, "1 or more")
         require(resolution in RESOLUTIONS, "resolution", resolution, " or ".join(RESOLUTIONS))
-        self.camera, self.model = camera or Camera(), _as_separator(model)
+        self.camera, self.model = as_camera(camera), _as_separator(model)
         self.interval, self.resolution = interval, resolution
         self.view = ViewSettings(exposure, None if white_balance is None else [*white_balance])
         self.device = device or next(
             (x.device for x in self.model.parameters()), torch.device("cpu")
         )
-        self._arrays = ArrayReader(self.camera)
+        self._read = FrameReader(self.camera)
         self._form: object = None
         self.reset()
 
     def reset(self) -> None:
         """Take the next frame as the first of a series, with a tone of its own."""
+        self._read.reset()
+        self._start_series()
+
+    def _start_series(self) -> None:
         self.tone: Tone | None = None
         self._previous: Glance | None = None
         self._tracker: FilterTracker | None = None
 
     def __call__(self, frame: Source) -> Result:
-        if isinstance(frame, str | PathLike):
-            return self.process(*load_one(Path(frame), self.camera))
-        return self.process(*self._arrays.load(frame))
+        return self.process(self._read(frame))
 
     @torch.inference_mode()
-    def process(self, stored: Stored, verdict: Verdict, retone_at_cuts: bool = False) -> Result:
+    def process(self, frame: RawFrame, retone_at_cuts: bool = False) -> Result:
         """For a frame that has been read and checked."""
-        reading = verdict.reading(stored)
-        if (reading, stored.values.shape) != self._form:
-            self._form = reading, stored.values.shape
-            self.reset()
-        with fitting_in_memory(stored.source):
+        settings = frame.settings
+        if (settings, frame.values.shape) != self._form:
+            self._form = settings, frame.values.shape
+            self._start_series()
+        with fitting_in_memory(frame.source):
             model = self.model
             is_plain = model.angles == 4 and model.supervise_reflection
-            tracked = isinstance(model.network, PaneNet) and is_plain and reading.layout
+            tracked = isinstance(model.network, PaneNet) and is_plain and settings.layout
             run = self._tracked if tracked else self._whole
-            (transmission, reflection, named), samples, glance, is_new = run(stored, reading)
-            if self.resolution == "planes" and reading.layout and model.sensor_resolution:
+            (transmission, reflection, named), samples, glance, is_new = run(frame)
+            if self.resolution == "planes" and settings.layout and model.sensor_resolution:
                 transmission = _halved(transmission)
                 reflection = None if reflection is None else _halved(reflection)
             # An odd step visits every row of a mosaic's pattern.
@@ -110,28 +114,29 @@ class Stream:
             clipped = np.count_nonzero(rows > OVEREXPOSURE) / rows.size
 
         if self.tone is None or (is_new and retone_at_cuts):
-            self.tone = Tone.fitting(transmission, reflection, bool(reading.bayer), self.view)
+            self.tone = Tone.fitting(transmission, reflection, bool(settings.bayer), self.view)
         maps = {name: _channels_last(x) for name, x in named.items() if x.ndim == 4}
-        facts = verdict.account(stored), clipped, glance.level, glance.polarization
+        facts = frame.read_as, clipped, glance.level, glance.polarization
         return Result(transmission, reflection, *facts, self.tone, maps, is_new)
 
-    def _tracked(self, stored: Stored, reading: Reading) -> tuple[Any, Tensor, Glance, bool]:
-        layout, network = reading.layout, self.model.network
+    def _tracked(self, frame: RawFrame) -> tuple[Any, Tensor, Glance, bool]:
+        layout, network = frame.settings.layout, self.model.network
         assert layout and isinstance(network, PaneNet)
         self._tracker = self._tracker or FilterTracker(
-            network, self.model.precision, layout, reading.bayer, self.interval
+            network, self.model.precision, layout, frame.settings.bayer, self.interval
         )
-        mosaic = reading.mosaic(stored.values)
+        height, width = (side // 2 * 2 for side in frame.values.shape)
+        mosaic = frame.settings.linear(frame.values[:height, :width])
         glance = Glance.at_mosaic(mosaic, layout)
         is_new = self._is_new(glance)
         return self._tracker(mosaic.to(self.device), glance, is_new), mosaic, glance, is_new
 
-    def _whole(self, stored: Stored, reading: Reading) -> tuple[Any, Tensor, Glance, bool]:
-        frames = reading.frames(stored.values)
+    def _whole(self, frame: RawFrame) -> tuple[Any, Tensor, Glance, bool]:
+        frames = frame.frames()
         estimate = self.model(frames.to(self.device))
         size = frames.sensor_size if self.model.sensor_resolution else frames.size
         for layer in estimate.layers.values():
-            require_usable(stored.source, layer, (1, frames.colours, *size))
+            require_usable(frame.source, layer, (1, frames.colours, *size))
         layers = (None if x is None else _channels_last(x.clamp(0, 1)) for x in estimate)
         glance = Glance.at_planes(frames.samples[0, len(frames.samples[0]) // 2])
         return (*layers, estimate.named), frames.samples, glance, self._is_new(glance)
