@@ -8,5 +8,6 @@ defaults:
   - _self_
 
 checkpoint: ???           # the folder with model.ckpt.index
-vgg: ???                  # MatConvNet's imagenet-vgg-verydeep-19.mat
+vgg:
+  weights: ???            # MatConvNet's imagenet-vgg-verydeep-19.mat; or vgg=FILE
 output: null              # by default a new folder under runs/

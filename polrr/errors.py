@@ -8,6 +8,11 @@ class UserError(Exception):
     """A mistake that the user can put right. The message names the file or key, cause and fix."""
 
 
+def is_mistake(error: Exception) -> bool:
+    """The user's, or the system's refusal of a file, as from a full disk. The rest are bugs."""
+    return isinstance(error, UserError) or (isinstance(error, OSError) and bool(error.filename))
+
+
 def require(condition: bool, key: str, value: object, expected: str) -> None:
     """Refuse a setting unless `condition` holds."""
     if not condition:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from threading import Barrier
 from typing import Any
@@ -24,6 +25,18 @@ PRECISIONS = ("auto", "fp32", "bf16")
 LIMITS_BELOW_BF16 = re.compile("SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", re.IGNORECASE)
 # PyTorch's builds, with the compute capabilities that each has kernels for, and its oldest driver.
 CUDA_BUILDS = {"cu126": ((5, 0), (9, 0), 525), "cu130": ((7, 5), (12, 9), 580)}
+
+
+@dataclass
+class ComputeConfig:
+    """The keys of every command that runs a model."""
+
+    device: str
+    precision: str
+
+    def __post_init__(self) -> None:
+        check_precision(self.precision)
+        self.torch_device = choose_device(self.device)
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -80,7 +80,7 @@ def start(*arguments, **environment):
     """Run a command in another process, forked from one that has already imported everything."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["polrr.commands.train", "polrr.commands.cli.launch", "torch._dynamo", "pytest"]
+        ["polrr.commands.train", "polrr.commands.launch", "torch._dynamo", "pytest"]
     )
     process = context.Process(target=_run_on_one_thread, args=(arguments, environment), daemon=True)
     process.start()

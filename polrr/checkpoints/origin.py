@@ -1,17 +1,19 @@
 """What made a model: enough to score it on its own data, and to tell a repeat from a variant."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from polrr.data.cache import digest
 
-# Keys of a run's config that a repeat of the same experiment is free to change.
-INCIDENTAL_KEYS = (
-    *("seed", "output", "resume", "label", "note", "device"),
-    *("data.root", "data.generated_root", "data.cache_dir", "data.cache_gb", "data.workers"),
+# Keys of a run's config that say where and how it runs, and not what it learns.
+OPERATIONAL_KEYS = (
+    *("output", "resume", "note", "device", "data.cache_dir", "data.cache_gb", "data.workers"),
     *("trainer.pause_at", "trainer.log_every", "trainer.save_every"),
 )
+# All that a repeat of the same experiment is free to change.
+INCIDENTAL_KEYS = ("seed", "label", "data.root", "data.generated_root", *OPERATIONAL_KEYS)
 
 
 @dataclass
@@ -28,10 +30,15 @@ class Origin:
 
 def recipe_digest(config: dict[str, Any], data: object) -> str:
     """Of a resolved config, with `data` standing for the dataset wherever it lies."""
-    config = copy.deepcopy(config)
-    for key in INCIDENTAL_KEYS:
-        section, _, name = key.rpartition(".")
-        (config[section] if section else config).pop(name, None)
+    config = without_keys(config, INCIDENTAL_KEYS)
     # A local file holds the same weights as the download does.
     config["vgg"]["weights"] = config["vgg"]["weights"] == "random"
     return digest(config, data)
+
+
+def without_keys(config: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    config = copy.deepcopy(config)
+    for key in keys:
+        section, _, name = key.rpartition(".")
+        (config[section] if section else config).pop(name, None)
+    return config

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import hydra
 import torch
 from omegaconf import OmegaConf
 
@@ -15,11 +16,11 @@ from polrr.benchmark import live
 from polrr.benchmark.timing import time_case
 from polrr.benchmark.workloads import FOLDER_LENGTH, MATRIX_WIDTH, Case
 from polrr.camera import Camera
-from polrr.commands.common import ComputeConfig
 from polrr.commands.dispatch import config_folder
+from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import output_folder, refuse_existing, write_csv
-from polrr.hardware import describe_device, uses_bf16
+from polrr.hardware import ComputeConfig, describe_device, uses_bf16
 from polrr.simulation.sets import SetSettings, write_set
 from polrr.simulation.settings import SimulationSettings
 
@@ -56,7 +57,9 @@ class Config(ComputeConfig):
         require(self.repeats > 0, "repeats", self.repeats, "1 or more")
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="benchmark", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     path = output_folder(config.output, "benchmark") / "benchmark.csv"
     refuse_existing([path])
     log.info(f"{_hardware(config)}; torch {torch.__version__}.")

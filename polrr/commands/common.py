@@ -5,25 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
+
 from polrr.building import Spec
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, describe_unused, scan
 from polrr.checkpoints.format import locate, read_checkpoint
 from polrr.checkpoints.origin import Origin
-from polrr.commands.cli.command_line import CommandLine
+from polrr.commands.config_files import read_yaml
 from polrr.data.cache import digest
 from polrr.errors import UserError
 from polrr.evaluation.metrics import Metric, build_metrics
-from polrr.hardware import check_precision, choose_device, describe_device
+from polrr.hardware import ComputeConfig, describe_device
 from polrr.models.separator import Separator
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class VGGSettings:
-    architecture: str
-    weights: str | None
 
 
 @dataclass
@@ -37,16 +34,6 @@ class DataRoot:
             "data.root= is required: a folder with test/Mixed and test/Reflection. `simulate`"
             " writes one."
         )
-
-
-@dataclass
-class ComputeConfig:
-    device: str
-    precision: str
-
-    def __post_init__(self) -> None:
-        check_precision(self.precision)
-        self.torch_device = choose_device(self.device)
 
 
 class LoadedMethod(NamedTuple):
@@ -87,11 +74,18 @@ class MethodConfig(ComputeConfig):
         return LoadedMethod(model, checkpoint.label, str(checkpoint.path), checkpoint.origin)
 
 
-def metric_table(line: CommandLine, names: list[str], **offered: Any) -> dict[str, Metric]:
+def metric_table(names: list[str], **offered: Any) -> dict[str, Metric]:
     """Each name is a file in `metric/`. Reports and tables rank by PSNR, so it is always there."""
-    return build_metrics(
-        {name: line.option("metric", name) for name in [*names, "psnr"]}, **offered
-    )
+    sources = HydraConfig.get().runtime.config_sources
+    folders = [Path(each.path, "metric") for each in sources if each.schema in ("yaml", "file")]
+    files = {file.stem: file for folder in reversed(folders) for file in folder.glob("*.yaml")}
+    if unknown := [name for name in names if name not in files]:
+        raise UserError(
+            f"There is no metric {unknown[0]}. Choose from {', '.join(sorted(files))}, or give"
+            f" --config-dir with a folder that holds metric/{unknown[0]}.yaml."
+        )
+    settings: Any = {x: OmegaConf.to_object(read_yaml(files[x])[0]) for x in [*names, "psnr"]}
+    return build_metrics(settings, **offered)
 
 
 def input_captures(path: str, camera: Camera, output: str | None) -> list[Capture]:

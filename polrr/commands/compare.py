@@ -1,10 +1,14 @@
 """`compare`: one table, and a sheet of pictures, from several evals."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+import hydra
+
 from polrr.camera.images import write_png
+from polrr.commands.arguments import matching
+from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import output_folder, refuse_existing, write_csv, write_text
 from polrr.reports.comparison import find_row, read_rows, with_input
@@ -16,7 +20,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Config:
-    evals: list[str] = field(metadata={"glob": True})
+    evals: list[str]
     against: str | None
     pictures: int
     output: str | None
@@ -26,8 +30,10 @@ class Config:
         require(self.pictures >= 0, "pictures", self.pictures, "0 or more")
 
 
-def run(config: Config) -> None:
-    scored = read_rows([Path(folder) for folder in config.evals])
+@hydra.main(config_name="compare", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
+    scored = read_rows([Path(folder) for each in config.evals for folder in matching(each)])
     rows = with_input(scored)
     table = Table(rows, find_row(rows, config.against) if config.against else scored[0])
     pictures = picture_sheet(table.rows, config.pictures) if config.pictures else None

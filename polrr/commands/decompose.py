@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import hydra
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from polrr.camera import Camera
 from polrr.camera.images import quantize, read_image, to_picture, write_png
-from polrr.commands.common import ComputeConfig, VGGSettings
+from polrr.commands.job import job
 from polrr.errors import UserError, require
 from polrr.evaluation.metrics import psnr
 from polrr.files import output_folder, refuse_existing, write_json
-from polrr.hardware import describe_device
+from polrr.hardware import ComputeConfig, describe_device
 from polrr.losses.objective import Objective
 from polrr.losses.terms import parse_terms
-from polrr.models.vgg_weights import load_vgg
+from polrr.models.vgg_weights import VGGSettings, load_vgg
 from polrr.reports.pictures import shrink
 from polrr.training.double_dip import SMALLEST_SIDE, FitSettings, decompose
 
@@ -37,7 +38,7 @@ class Config(ComputeConfig, FitSettings):
     second: str | None
     shares: list[float] | None
     side: int
-    loss: dict[str, Any]
+    loss: dict[str, dict[str, Any]]
     vgg: VGGSettings
     output: str | None
 
@@ -55,7 +56,9 @@ class Config(ComputeConfig, FitSettings):
         require(self.side >= SMALLEST_SIDE, "side", self.side, f"{SMALLEST_SIDE} or more")
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="decompose", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     terms = parse_terms(config.loss)
     for name, term in terms.items():
         require(not term.targets, f"loss.{name}", term.names, "layers alone: there is no truth")

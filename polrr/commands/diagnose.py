@@ -4,11 +4,14 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import hydra
+
 from polrr.camera import Camera
 from polrr.camera.captures import Capture
 from polrr.camera.frame import RawFrame
 from polrr.camera.reader import Reader, develop, require_same_size
 from polrr.commands.common import fail_on, input_captures
+from polrr.commands.job import job
 from polrr.errors import UserError
 from polrr.files import output_folder, refuse_existing, write_json
 from polrr.inference.result import Result
@@ -30,7 +33,9 @@ class Config:
     camera: Camera
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="diagnose", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     captures = input_captures(config.input, config.camera, config.output)
     scenes = [{capture.name: capture} for capture in captures]
     if config.reflection:

@@ -50,4 +50,4 @@ def main(arguments: list[str] | None = None) -> None:
         print(command_help(name))
     else:
         polrr.tune_allocator()
-        importlib.import_module("polrr.commands.cli.launch").launch(name, arguments)
+        importlib.import_module("polrr.commands.launch").launch(name, arguments)

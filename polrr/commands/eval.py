@@ -1,17 +1,17 @@
 """`eval`: score a checkpoint, a method or a folder of predictions on a split."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import hydra
 
 from polrr.building import outside_classes
 from polrr.camera import Camera
 from polrr.checkpoints.origin import Origin
-from polrr.commands.cli.command_line import CommandLine
-from polrr.commands.cli.overrides import literal
-from polrr.commands.cli.schema import checked
-from polrr.commands.common import DataRoot, MethodConfig, VGGSettings, metric_table
+from polrr.commands.common import DataRoot, MethodConfig, metric_table
+from polrr.commands.job import job, overrides, readable, was_typed
 from polrr.data.cache import digest
 from polrr.data.example import open_dataset
 from polrr.errors import UserError, require
@@ -20,6 +20,7 @@ from polrr.evaluation.outside import StoredPredictions
 from polrr.evaluation.scoring import PROTOCOLS, describe
 from polrr.files import output_folder, refuse_existing
 from polrr.models.separator import Separator
+from polrr.models.vgg_weights import VGGSettings
 from polrr.reports.report import REPORT_FILES
 
 log = logging.getLogger(__name__)
@@ -47,11 +48,12 @@ class Config(MethodConfig):
             raise UserError("predictions= replaces checkpoint= and method=. Give only one.")
 
 
-def main(line: CommandLine) -> None:
-    config = line.config()
+@hydra.main(config_name="eval", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     protocol = PROTOCOLS[config.protocol]
     of_ssim = {"ssim_range": protocol.ssim_range, "ssim_window": protocol.ssim_window}
-    metrics = metric_table(line, config.metrics, vgg16_weights=config.vgg.weights, **of_ssim)
+    metrics = metric_table(config.metrics, vgg16_weights=config.vgg.weights, **of_ssim)
     method: Separator | StoredPredictions
     if config.predictions:
         folder = Path(config.predictions).resolve()
@@ -60,10 +62,11 @@ def main(line: CommandLine) -> None:
         origin = Origin(digest(str(folder), config.coding))
     else:
         method, label, source, origin = config.load_method()
-        label = " ".join([label, *(str(each) for each in line.typed("method") if "." in each.key)])
+        typed = [readable(word) for key, word in overrides().items() if key.startswith("method.")]
+        label = " ".join([label, *typed])
     root = config.data.path(default=origin.data_root)
     if str(root.resolve()) == origin.data_root:
-        config = _reading_as_in_training(line, origin)
+        config = _reading_as_in_training(config, origin)
     dataset = open_dataset(config.dataset, root, config.split, config.camera)
     if isinstance(method, StoredPredictions):
         for name in getattr(dataset, "names", ()):
@@ -87,18 +90,16 @@ def main(line: CommandLine) -> None:
     log.info(f"{describe(means, metrics)}\nReport: {output / 'report.html'}")
 
 
-def _reading_as_in_training(line: CommandLine, origin: Origin) -> Config:
-    """The checkpoint's `dataset` and `camera`, unless the line chooses others or changes keys."""
-    values, chosen = line.compose(), {option.key for option in line.options}
-    if origin.camera and "camera" not in chosen:
-        values["camera"] |= literal(
-            {k: x for k, x in origin.camera.items() if k in values["camera"]}
-        )
-    if origin.dataset and "dataset" not in chosen:
-        values["dataset"] = literal(origin.dataset)
-        if (outside := outside_classes(origin.dataset)) and not line.typed("dataset._target_"):
+def _reading_as_in_training(config: Config, origin: Origin) -> Config:
+    """With the checkpoint's `camera` and `dataset`, but for what is typed now."""
+    stored = (origin.camera or {}).items()
+    kept = {k: x for k, x in stored if hasattr(config.camera, k) and not was_typed(f"camera.{k}")}
+    dataset = config.dataset
+    if origin.dataset and not was_typed("dataset"):
+        if (outside := outside_classes(origin.dataset)) and not was_typed("dataset._target_"):
             raise UserError(
                 f"The checkpoint was trained on {min(outside)}, a class outside polrr. If you trust"
                 f" that code, name it again with dataset._target_={min(outside)}."
             )
-    return checked(Config, line.with_keys(values))
+        dataset = origin.dataset | {k: x for k, x in dataset.items() if was_typed(f"dataset.{k}")}
+    return replace(config, camera=replace(config.camera, **kept), dataset=dataset)

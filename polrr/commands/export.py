@@ -3,9 +3,12 @@
 import logging
 from dataclasses import dataclass
 
+import hydra
+
 from polrr.camera import Camera
 from polrr.checkpoints.format import load
 from polrr.checkpoints.onnx_export import FromMosaic, FromPlanes, export_onnx
+from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import atomic_write, output_folder, refuse_existing
 
@@ -28,7 +31,9 @@ class Config:
         require(describes, "takes", self.takes, "mosaic, which is what camera settings describe")
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="export", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     model = load(config.checkpoint, precision="fp32", model_class=config.model_class)
     path = output_folder(config.output, "export") / "model.onnx"
     refuse_existing([path])

@@ -3,14 +3,15 @@
 import logging
 from dataclasses import dataclass
 
+import hydra
 import torch
 
 from polrr.camera import Camera
 from polrr.checkpoints.format import load
-from polrr.commands.common import VGGSettings
+from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import output_folder, refuse_existing
-from polrr.models.vgg_weights import load_vgg
+from polrr.models.vgg_weights import VGGSettings, load_vgg
 from polrr.reports import figures
 from polrr.seeding import derive_seed
 from polrr.simulation.settings import SceneSettings
@@ -34,7 +35,9 @@ class Config:
         require(self.pairs > 0, "pairs", self.pairs, "1 or more")
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="figures", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     source = SceneSource(SceneSettings(config.photographs, procedural=0), Camera())
     vgg = load_vgg(config.vgg.architecture, config.vgg.weights)
     output = output_folder(config.output, "figures")

@@ -4,11 +4,13 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import hydra
 from tqdm import tqdm
 
 from polrr.camera import Camera
 from polrr.camera.reader import Announcer
 from polrr.commands.common import DataRoot
+from polrr.commands.job import job
 from polrr.data.example import open_dataset
 from polrr.errors import require
 from polrr.evaluation.outside import ANGLES_OF_FORM, CODINGS, write_inputs
@@ -35,7 +37,9 @@ class Config:
         require(self.bits in (8, 16), "bits", self.bits, "8 or 16")
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="inputs", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     dataset = open_dataset(config.dataset, config.data.path(), config.split, config.camera)
     output = output_folder(config.output, "inputs")
     refuse_existing(output.rglob("*.png"))

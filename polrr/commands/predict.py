@@ -3,8 +3,11 @@
 import logging
 from dataclasses import dataclass
 
+import hydra
+
 from polrr.camera import Camera
 from polrr.commands.common import MethodConfig, fail_on, input_captures
+from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import output_folder
 from polrr.inference.folder import FolderRun
@@ -32,7 +35,9 @@ class Config(MethodConfig):
     camera: Camera
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="predict", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     captures = input_captures(config.input, config.camera, config.output)
     method = config.load_method()
     stream = Stream(

@@ -3,14 +3,15 @@
 import logging
 import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import hydra
 
 from polrr.camera import Camera
 from polrr.camera.captures import describe_unused
 from polrr.camera.reader import Announcer, Reader
-from polrr.commands.cli.command_line import CommandLine
-from polrr.commands.cli.schema import checked
+from polrr.commands.job import job, was_typed
 from polrr.data.prepare.judging import Judge, plain_settings
 from polrr.data.prepare.preparation import Preparation
 from polrr.data.prepare.record import REPORT, Record
@@ -37,15 +38,16 @@ class Config(Splits):
     camera: Camera
 
 
-def main(line: CommandLine) -> None:
-    config = line.config()
+@hydra.main(config_name="prepare", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     regions = read_regions(Path(config.regions)) if config.regions else {}
     source, output = Path(config.input), output_folder(config.output, "prepare")
     if any(
         a.resolve().is_relative_to(b.resolve()) for a, b in [(source, output), (output, source)]
     ):
         raise UserError(f"output={output} overlaps input={source}. Choose another folder.")
-    config = _as_before(line, Record.open(output))
+    config = _as_before(config, Record.open(output))
     shots = Shots(source, config.camera)
     if not shots.likely_pairs():
         empty = f"{source} holds no pairs of captures. Check input=."
@@ -56,7 +58,7 @@ def main(line: CommandLine) -> None:
         record.finish_saving()
         record.settings = {key: getattr(config, key) for key in SPLIT_KEYS}
         record.settings["camera"] = plain_settings(config.camera)
-        keep = config.keep if config.keep or line.typed("keep") else None
+        keep = config.keep if config.keep or was_typed("keep") else None
         judge = Judge(record, Reader(shots.likely_pairs(), config.camera), regions, keep)
         preparation = Preparation(record, config)
         preparation.run(shots, judge)
@@ -69,17 +71,15 @@ def main(line: CommandLine) -> None:
     log.info(f"Train with data.root={shlex.quote(str(output))}")
 
 
-def _as_before(line: CommandLine, record: Record) -> Config:
-    """The dataset's own settings, with whatever is typed now laid over them."""
-    values = line.compose()
-    defaults = plain_settings(Camera())
-    earlier = {key: values[key] for key in SPLIT_KEYS} | record.settings
-    camera = earlier.pop("camera", {})
-    if all(option.key != "camera" for option in line.options):
-        values["camera"] |= camera
-        if kept := [f"camera.{key}={x}" for key, x in camera.items() if x != defaults.get(key)]:
-            log.info(f"{record.folder} remembers {' '.join(kept)}. camera=imx250mzr starts afresh.")
-    config: Config = checked(Config, line.with_keys(values | earlier))
+def _as_before(config: Config, record: Record) -> Config:
+    """The dataset's own settings, but for those that are typed now."""
+    earlier = {key: record.settings.get(key, getattr(config, key)) for key in SPLIT_KEYS}
+    camera, defaults = record.settings.get("camera", {}), plain_settings(Camera())
+    camera = {key: x for key, x in camera.items() if not was_typed(f"camera.{key}")}
+    if kept := [f"camera.{key}={x}" for key, x in camera.items() if x != defaults.get(key)]:
+        log.info(f"{record.folder} remembers {' '.join(kept)}. camera=imx250mzr starts afresh.")
+    splits = {key: x for key, x in earlier.items() if not was_typed(key)}
+    config = replace(config, camera=replace(config.camera, **camera), **splits)
     changed = [key for key in SPLIT_KEYS if getattr(config, key) != earlier[key]]
     if changed and (count := len(record.held())):
         log.warning(

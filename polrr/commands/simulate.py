@@ -3,7 +3,10 @@
 import logging
 from dataclasses import dataclass
 
+import hydra
+
 from polrr.camera import Camera
+from polrr.commands.job import job
 from polrr.files import output_folder
 from polrr.simulation.sets import SetSettings, write_set
 from polrr.simulation.settings import SimulationSettings
@@ -18,7 +21,9 @@ class Config(SetSettings):
     camera: Camera
 
 
-def run(config: Config) -> None:
+@hydra.main(config_name="simulate", version_base="1.3")
+@job(Config)
+def main(config: Config) -> None:
     output = output_folder(config.output, "simulate")
     counts = config.train, config.val, config.test
     settings = SetSettings(*counts, config.height, config.width, config.seed, config.form)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,12 @@ SOURCES = {
     "vgg16": f"https://huggingface.co/{VGG16_REPOSITORY}/resolve/main/model.safetensors",
     "vgg19": "https://download.pytorch.org/models/vgg19-dcbb9e9d.pth",
 }
+
+
+@dataclass
+class VGGSettings:
+    architecture: str
+    weights: str | None
 
 
 def load_vgg(architecture: str, weights: str | None = None) -> VGG:

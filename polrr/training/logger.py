@@ -1,20 +1,24 @@
 """What a run tells its user: the progress bar, TensorBoard, and steps that went non-finite."""
 
 import logging
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter, summary
 from tqdm import tqdm
 
 from polrr.errors import UserError
 from polrr.evaluation.metrics import Metric
 from polrr.evaluation.scoring import Scores
+from polrr.files import errors_naming
 from polrr.models.separation import LAYERS
 from polrr.reports.pictures import Picture
 from polrr.training.distributed import World
-from polrr.training.events import EventWriter
+from polrr.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -29,23 +33,32 @@ class TrainingLogger:
         self, folder: Path, terms: list[str], world: World, step: int, total: int | None
     ) -> None:
         self.tags = [*(f"loss/{name}" for name in terms), "train/gradient_norm"]
-        self.world, self.total = world, total
-        self.writer = EventWriter(folder, step + 1) if world.is_main else None
+        self.folder, self.world, self.total = folder, world, total
+        # The purge drops the events of a killed run that lie past its checkpoint.
+        self.writer = SummaryWriter(str(folder), purge_step=step + 1) if world.is_main else None
         self.bar = tqdm(
             None, "Training", total, initial=step, disable=None if world.is_main else True
         )
-        self.pending: list[tuple[int, Tensor, list[str]]] = []
+        self.pending: list[tuple[int, Tensor, list[str], float]] = []
         self.failing: list[list[str]] = []
 
-    def record(self, step: int, figures: Tensor, samples: list[str]) -> None:
-        self.pending.append((step, figures, samples))
+    def hyperparameters(self, config: dict[str, Any], validation: Validation | None) -> None:
+        """For TensorBoard's table of runs, beside their latest scores."""
+        scores = [f"val/transmission_{name}" for name in validation.metrics] if validation else []
+        # `add_hparams` would put these in a run of their own, without the scores.
+        for each in summary.hparams(_flat(config), dict.fromkeys([*scores, "loss/total"])):
+            if self.writer and self.writer.file_writer:
+                self.writer.file_writer.add_summary(each)
+
+    def record(self, step: int, figures: Tensor, samples: list[str], started: float) -> None:
+        self.pending.append((step, figures, samples, started))
         self.bar.update()
 
     def flush(self, rate: float) -> None:
         """Log the mean of the steps since the last flush. Every rank must call this."""
         if not self.pending:
             return
-        steps, figures, samples = zip(*self.pending, strict=True)
+        steps, figures, samples, starts = zip(*self.pending, strict=True)
         self.pending = []
         ranks = self.world.gather((torch.stack(figures).cpu(), samples))
         values = torch.stack([rank_figures for rank_figures, _ in ranks]).mean(0)
@@ -57,6 +70,8 @@ class TrainingLogger:
             means = values[finite].mean(0).tolist()
             scalars = dict(zip(self.tags, means, strict=True))
             scalars |= {"loss/total": sum(means[:-1]), "train/lr": rate}
+            count = self.world.size * sum(map(len, samples))
+            scalars["train/samples_per_second"] = count / (time.perf_counter() - starts[0])
             self._write(steps[-1], scalars)
             self.bar.set_postfix(loss=f"{scalars['loss/total']:.4g}", refresh=False)
             if self.bar.disable:  # The output goes to a file, as under Slurm.
@@ -82,26 +97,44 @@ class TrainingLogger:
     def validation(self, step: int, scores: Scores, metrics: Mapping[str, Metric]) -> None:
         name, first = next(iter(metrics.items()))
         layers = {layer: values for layer in LAYERS if (values := scores[layer])}
-        summary = (f"{layer} {first.show(values[name])}" for layer, values in layers.items())
+        shown = (f"{layer} {first.show(values[name])}" for layer, values in layers.items())
         scalars = {
             f"val/{layer}_{metric}": value
             for layer, values in layers.items()
             for metric, value in values.items()
         }
         self._write(step, scalars)
-        log.info(f"Step {step}: validation {', '.join(summary)}.")
+        log.info(f"Step {step}: validation {', '.join(shown)}.")
 
     def pictures(self, step: int, panels: dict[str, Picture]) -> None:
         if self.writer:
-            for name, picture in panels.items():
-                self.writer.image(f"input, T, true T, R, true R, error/{name}", picture, step)
+            with errors_naming(self.folder):
+                for name, picture in panels.items():
+                    tag = f"input, T, true T, R, true R, error/{name}"
+                    self.writer.add_image(tag, picture, step)
 
     def _write(self, step: int, scalars: dict[str, float]) -> None:
         if self.writer:
-            for tag, value in scalars.items():
-                self.writer.scalar(tag, value, step)
+            with errors_naming(self.folder):
+                for tag, value in scalars.items():
+                    self.writer.add_scalar(tag, value, step)
+                self.writer.flush()
 
     def close(self) -> None:
         self.bar.close()
         if self.writer:
-            self.writer.close()
+            with errors_naming(self.folder):
+                self.writer.close()
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted key. TensorBoard takes only numbers and text."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = (
+                value if isinstance(value, int | float) else ascii(value).strip("'")
+            )
+    return flat

@@ -6,7 +6,9 @@ import subprocess
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+import yaml
 from filelock import BaseFileLock, Timeout
 
 import polrr
@@ -57,12 +59,14 @@ class RunFolder:
             checkpoint.save(beside)
             log.warning(f"Another program holds {path} open, so the newer one is {beside}.")
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._lock:
             self._lock.release()
 
-    def record(self, config_yaml: str) -> None:
-        write_text(self.path / "config.yaml", config_yaml)
+    def record(self, config: dict[str, Any]) -> None:
+        write_text(
+            self.path / "config.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
+        )
         versions = {"polrr": polrr.__version__, "commit": _commit()}
         versions |= {"python": platform.python_version(), "platform": platform.platform()}
         versions |= {name: version(name) for name in RECORDED_PACKAGES}

@@ -62,7 +62,7 @@ class Progress:
     seconds: float = 0.0  # in training steps, without validation and saving
     best: Scores | None = None
     # The validation set and metrics that `best` was measured with.
-    yardstick: str | None = None
+    validation_id: str | None = None
     # T's squared error at each validation, for a schedule that follows it.
     errors: list[float] = field(default_factory=list)
 
@@ -93,6 +93,7 @@ class Trainer:
         module = self._wrapped()
         terms = list(self.objective.terms)
         logger = TrainingLogger(self.folder.path, terms, world, progress.step, self.total_steps)
+        logger.hyperparameters((self.template.training or {})["config"], self.validation)
         stream = self.batches.starting_at(progress.step)
         stopped_by = 0.0
         with closing(logger), closing(stream), _deferred_signals() as signals:
@@ -104,7 +105,8 @@ class Trainer:
                 started = time.perf_counter()
                 batches = next(stream)
                 figures = self._step(module, batches)
-                logger.record(progress.step, figures, [n for each in batches for n in each.names])
+                names = [name for each in batches for name in each.names]
+                logger.record(progress.step, figures, names, started)
                 elapsed = time.perf_counter() - started
                 elapsed, stopped_by = world.largest(elapsed, max(signals, default=0))
                 progress.seconds += elapsed
@@ -166,10 +168,10 @@ class Trainer:
 
     def _rescore_best(self) -> None:
         """A score on another validation set says nothing, so `best.pt` is scored on this one."""
-        yardstick = self.validation.yardstick if self.validation else None
-        if yardstick == self.progress.yardstick:
+        validation_id = self.validation.id if self.validation else None
+        if validation_id == self.progress.validation_id:
             return
-        self.progress.best, self.progress.yardstick = None, yardstick
+        self.progress.best, self.progress.validation_id = None, validation_id
         if self.validation and self.folder.best.exists():
             best = copy.deepcopy(self.model)
             stored = read_checkpoint(self.folder.best, type(best.network))
@@ -182,6 +184,7 @@ class Trainer:
             **(self.template.training or {}),
             "optimizer": self.optimizer.state_dict(),
             "progress": asdict(self.progress),
+            "finished": self.share_done() >= 1,
             "loss_weights": {name: term.state_dict() for name, term in terms.items()},
             "unaveraged": self.model.network.state_dict() if self.average else None,
         }
@@ -189,7 +192,8 @@ class Trainer:
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from `last.pt`, whose weights the model was built with."""
-        self.progress = Progress(**state["progress"])
+        known = asdict(self.progress)
+        self.progress = Progress(**{key: x for key, x in state["progress"].items() if key in known})
         if state["unaveraged"]:
             self.model.network.load_state_dict(state["unaveraged"])
         terms, stored = self.objective.trained_terms(), state["loss_weights"]
@@ -211,12 +215,14 @@ class Trainer:
 
 @contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Collect SIGINT and SIGTERM, so that the loop can finish its step and save."""
+    """Collect the signals that stop a run, so that the loop can finish its step and save."""
+    # submitit announces a time limit with SIGUSR2, which Windows lacks.
+    kinds = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
     received: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     previous = {
         kind: signal.signal(kind, lambda number, _: received.append(number))
-        for kind in (signal.SIGINT, signal.SIGTERM)
+        for kind in kinds
         if on_main_thread
     }
     try:

@@ -25,7 +25,7 @@ class Validation:
     world: World
 
     @property
-    def yardstick(self) -> str:
+    def id(self) -> str:
         """Scores compare only while this stays the same."""
         return f"{self.dataset.fingerprint} {' '.join(self.metrics)}"
 

@@ -57,7 +57,7 @@ def test_other_damage_is_named():
     weights = torch.load(FORMAT_1, weights_only=True)["model"]
     name = "f.stem.bias"
     cases = {
-        "newer polrr": {"format_version": 3},
+        "newer polrr": {"format_version": 999},
         "not a polrr checkpoint": {"architecture": None},
         "do not fit": {"model": {key: value for key, value in weights.items() if key != name}},
         "NaN": {"model": weights | {name: weights[name] * torch.nan}},

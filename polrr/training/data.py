@@ -2,22 +2,24 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from polrr.camera import Camera
 from polrr.camera.reader import Announcer
-from polrr.commands.train_config import Config
 from polrr.data.augmentation import StoredSamples
 from polrr.data.cache import CachedDataset
 from polrr.data.example import open_dataset
+from polrr.evaluation.metrics import Metric
 from polrr.models.separator import Separator
 from polrr.seeding import derive_seed
 from polrr.simulation.sets import folder_for, write_set
 from polrr.simulation.sources import SceneSource
 from polrr.training.batches import Batches
+from polrr.training.config import Config
 from polrr.training.distributed import World
 from polrr.training.simulated import SimulatedSamples
+from polrr.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -25,21 +27,16 @@ log = logging.getLogger(__name__)
 WORKERS_BESIDE_A_GPU = 4
 
 
-def data_camera(config: Config) -> Camera:
-    """A simulated set is written so that the defaults read it."""
-    return config.camera if config.data.root else Camera()
-
-
-def generate_set(config: Config) -> str:
-    """Returns the set's folder."""
+def with_generated_set(config: Config, world: World) -> Config:
+    """Write the set that `data.generated` describes. The config returned names its folder."""
     # Scenes without glass can score up to 100 dB, and would decide which checkpoint is best.
     glass = replace(config.simulation.glass, absent=0.0)
     # And M - R is not T where M saturates.
     sensor = replace(config.simulation.sensor, clipped=0.0)
     glazed = replace(config.simulation, glass=glass, sensor=sensor)
-    root = folder_for(Path(config.data_root), config.data.generated, glazed)
-    write_set(root, config.data.generated, glazed, config.camera)
-    return str(root)
+    root = world.on_main(lambda: folder_for(Path(config.data_root), config.data.generated, glazed))
+    world.on_main(lambda: write_set(root, config.data.generated, glazed, config.camera))
+    return replace(config, data=replace(config.data, generated_root=str(root)))
 
 
 def build_batches(config: Config, model: Separator, targets: set[str], world: World) -> Batches:
@@ -48,7 +45,7 @@ def build_batches(config: Config, model: Separator, targets: set[str], world: Wo
     stored = simulated = None
     if share < 1:
         form = model.all_colours, model.sensor_resolution
-        dataset = open_split(config, "train", world)
+        dataset = _open_split(config, "train", world)
         stored = StoredSamples(dataset, config.augment, config.seed, *form, wanted=targets)
     if share > 0:
         log.info(f"Drawing {data.scene_bank} scenes to simulate from.")
@@ -65,9 +62,18 @@ def build_batches(config: Config, model: Separator, targets: set[str], world: Wo
     return Batches(stored, simulated, share, data.batch_size, accumulate, workers, world)
 
 
-def open_split(config: Config, split: str, world: World) -> CachedDataset:
+def build_validation(
+    config: Config, metrics: Mapping[str, Metric], world: World
+) -> Validation | None:
+    if dataset := _open_split(config, "val", world):
+        return Validation(dataset, metrics, world)
+    log.warning(f"{config.data_root} has no val/, so best.pt will be the latest model.")
+    return None
+
+
+def _open_split(config: Config, split: str, world: World) -> CachedDataset:
     """Only the validation set may be empty."""
-    root, camera, data = Path(config.data_root), data_camera(config), config.data
+    root, camera, data = Path(config.data_root), config.data_camera, config.data
     source = open_dataset(config.dataset, root, split, camera, optional=split == "val")
     cache = Path(data.cache_dir) if data.cache_dir else None
     dataset = CachedDataset(source, cache, (config.dataset, camera))

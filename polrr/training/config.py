@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from polrr.camera import Camera
-from polrr.commands.common import ComputeConfig, VGGSettings
 from polrr.data.augmentation import Augmentation
 from polrr.errors import UserError, require, require_share
+from polrr.hardware import ComputeConfig
 from polrr.losses.terms import Term, parse_terms
 from polrr.models.separator import check_angles
+from polrr.models.vgg_weights import VGGSettings
 from polrr.simulation.sensor import FORMS
 from polrr.simulation.sets import SetSettings
 from polrr.simulation.settings import SimulationSettings
@@ -68,7 +69,7 @@ class Config(ComputeConfig):
     supervise_reflection: bool
     model: dict[str, Any]
     vgg: VGGSettings
-    loss: dict[str, Any]
+    loss: dict[str, dict[str, Any]]
     without: list[str]
     metrics: list[str]
     dataset: dict[str, Any]
@@ -90,6 +91,11 @@ class Config(ComputeConfig):
     @property
     def data_root(self) -> str:
         return self.data.root or self.data.generated_root or ""
+
+    @property
+    def data_camera(self) -> Camera:
+        """A simulated set is written so that the defaults read it."""
+        return self.camera if self.data.root else Camera()
 
     def terms(self) -> dict[str, Term]:
         """Those that take part."""

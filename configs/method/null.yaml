@@ -1,0 +1,1 @@
+# No method: the checkpoint's model is used.

@@ -1,0 +1,1 @@
+# No scheduler: the rate follows optim's drop and decay.
