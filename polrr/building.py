@@ -29,7 +29,7 @@ def is_trusted(name: str) -> bool:
 
 
 def outside_classes(settings: Any) -> set[str]:
-    """Every `_target_` in a config that polrr would not import on a file's word."""
+    """Every `_target_` in a config that polrr imports only if the user names it too."""
     if not isinstance(settings, dict):
         return set()
     name = settings.get("_target_")

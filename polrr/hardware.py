@@ -3,8 +3,7 @@
 import logging
 import os
 import re
-import subprocess
-import warnings
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,8 +22,10 @@ log = logging.getLogger(__name__)
 PRECISIONS = ("auto", "fp32", "bf16")
 # Limits on oneDNN's instruction set, under which it emulates bf16 or cannot train in it.
 LIMITS_BELOW_BF16 = re.compile("SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", re.IGNORECASE)
-# PyTorch's builds, with the compute capabilities that each has kernels for, and its oldest driver.
-CUDA_BUILDS = {"cu126": ((5, 0), (9, 0), 525), "cu130": ((7, 5), (12, 9), 580)}
+UNUSED_CARD = (
+    "NVIDIA's driver is installed, but this PyTorch can use no card: check CUDA_VISIBLE_DEVICES,"
+    " or choose a build at https://pytorch.org/get-started/locally/."
+)
 
 
 @dataclass
@@ -46,10 +47,9 @@ def choose_device(name: str = "auto") -> torch.device:
     known = re.fullmatch("(cpu|mps|cuda)(:[0-9]+)?", name)
     require(bool(known), "device", name, "auto, cpu, mps, cuda or cuda:N")
     kind, _, index = name.partition(":")
-    if kind == "cuda" and (fault := _cuda_fault(int(index or 0))):
-        raise UserError(f"device={name}: {fault}")
     if int(index or 0) >= _device_count(kind):
-        raise UserError(f"device={name}: PyTorch finds no such device here. Use device=auto.")
+        fix = UNUSED_CARD if kind == "cuda" and _has_unused_card() else "Use device=auto."
+        raise UserError(f"device={name}: PyTorch finds no such device here. {fix}")
     return torch.device(kind, int(index)) if index else torch.device(kind)
 
 
@@ -68,9 +68,8 @@ def describe_device(device: torch.device, precision: str | None = None) -> str:
 
 @cache
 def _best_device() -> torch.device:
-    if fault := _cuda_fault(0):
-        log.warning(f"Running on the CPU, as device=cpu does without this warning. {fault}")
-        return torch.device("cpu")
+    if _has_unused_card():
+        log.warning(f"Running on the CPU, as device=cpu does without this warning. {UNUSED_CARD}")
     return torch.device(next(kind for kind in ("cuda", "mps", "cpu") if _device_count(kind)))
 
 
@@ -79,66 +78,9 @@ def _device_count(kind: str) -> int:
     return module.device_count() if module.is_available() else 0
 
 
-def _cuda_fault(index: int) -> str | None:
-    """Why this PyTorch cannot use an NVIDIA card that is there, and what to do about it."""
-    build = f"PyTorch {torch.__version__}"
-    # PyTorch's own warnings say the same at length, and then let the first kernel fail.
-    with warnings.catch_warnings(action="ignore"):
-        if count := _device_count("cuda"):
-            if index >= count or torch.version.hip:
-                return None
-            capability = torch.cuda.get_device_capability(index)
-            if _has_kernels(capability):
-                return None
-            name = torch.cuda.get_device_name(index)
-            return f"{build} has no kernels for the {name}. {_cuda_fix(capability)}"
+def _has_unused_card() -> bool:
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if hidden or not (card := _nvidia_card()):
-        return None
-    name, capability, driver = card
-    if torch.version.cuda is None:
-        return f"{build} is built without CUDA, so the {name} is idle. {_cuda_fix(capability)}"
-    major = torch.version.cuda.partition(".")[0]
-    needed = next((x for key, (*_, x) in CUDA_BUILDS.items() if key.startswith(f"cu{major}")), 0)
-    if driver < needed:
-        cause = f"{build} needs NVIDIA's driver {needed} or later, and the {name} has {driver}."
-        return f"{cause} {_cuda_fix(capability)}"
-    return (
-        f"{build} cannot open the {name}. Check CUDA_VISIBLE_DEVICES, and that your job or"
-        " container was given the card."
-    )
-
-
-def _has_kernels(capability: tuple[int, int]) -> bool:
-    """A kernel (`sm_`) runs on the later cards of its generation, and PTX on all later cards."""
-    for kind, major, minor in re.findall(r"(\w+)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list())):
-        generation_fits = kind == "compute" or int(major) == capability[0]
-        if generation_fits and (int(major), int(minor)) <= capability:
-            return True
-    return False
-
-
-def _cuda_fix(capability: tuple[int, int]) -> str:
-    drivers = {tag: x for tag, (low, high, x) in CUDA_BUILDS.items() if low <= capability <= high}
-    if not drivers:
-        return "Look for a build that supports it at https://pytorch.org/get-started/locally/."
-    tag = min(drivers, key=drivers.__getitem__)
-    return (
-        f"This build supports it, with driver {drivers[tag]} or later:\n"
-        "  pip uninstall -y torch torchvision\n"
-        f"  pip install torch torchvision --index-url https://download.pytorch.org/whl/{tag}"
-    )
-
-
-def _nvidia_card() -> tuple[str, tuple[int, int], int] | None:
-    """The first card's name, compute capability and driver, from the driver's own tool."""
-    query = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
-    try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=10).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    card = re.match(r"(.+), (\d+)\.(\d+), (\d+)", answer)
-    return (card[1], (int(card[2]), int(card[3])), int(card[4])) if card else None
+    return not (hidden or _device_count("cuda")) and shutil.which("nvidia-smi") is not None
 
 
 def _cpu_capabilities() -> Mapping[str, Any]:
@@ -212,7 +154,7 @@ def _lone_threads(count: int, process: int) -> ThreadPoolExecutor:
 
 
 def is_eager_inference() -> bool:
-    """Whether shortcuts are open that pass no gradient, or that an exported graph cannot hold."""
+    """True with autograd off and no export running."""
     return not (torch.is_grad_enabled() or torch.compiler.is_exporting())
 
 
