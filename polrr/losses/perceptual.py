@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
+from polrr.errors import UserError, require
 from polrr.models.vgg import VGG
 
 # beta_l of Eq. 9, at which each layer counts about as much as the pixels: see docs/method.md.
@@ -18,21 +18,22 @@ FEATURE_WEIGHTS = {
     "conv4_2": 0.34,
     "conv5_2": 0.85,
 }
-# Weights by layer, or just the layers: a list, or their names with spaces between. YAML replaces a
-# string as a whole, whereas it would merge one mapping into another.
+# Weights by layer, or items `name` or `name=weight`: a list, or a string with spaces between. YAML
+# replaces a string as a whole, whereas it would merge one mapping into another.
 Layers = Mapping[str, float] | Sequence[str] | str
 
 
 class VGGLoss(nn.Module):
     """A loss summed over VGG layers. A layer given without a weight has its usual one, or 1."""
 
+    all_colours = True
     usual_weights: ClassVar[Mapping[str, float]] = {}
 
     def __init__(self, vgg: VGG, layers: Layers) -> None:
         super().__init__()
         names = layers.split() if isinstance(layers, str) else layers
         if isinstance(names, Sequence):
-            names = {name: self.usual_weights.get(name, 1.0) for name in map(str, names)}
+            names = dict(self._weighted(str(item)) for item in names)
         is_weights = isinstance(names, Mapping) and all(
             isinstance(weight, int | float) and weight >= 0 for weight in names.values()
         )
@@ -41,6 +42,13 @@ class VGGLoss(nn.Module):
         vgg.check_layers(names)
         self.vgg = vgg
         self.layers = {name: weight for name, weight in names.items() if weight}
+
+    def _weighted(self, item: str) -> tuple[str, float]:
+        name, _, weight = item.partition("=")
+        try:
+            return name, float(weight or self.usual_weights.get(name, 1.0))
+        except ValueError as error:
+            raise UserError(f"layers: expected a number after {name}=, not {weight}.") from error
 
     def weighted_sum(self, values: Mapping[str, Tensor]) -> Tensor:
         return torch.stack([weight * values[name] for name, weight in self.layers.items()]).sum()

@@ -1,6 +1,8 @@
 import csv
 import json
+import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,9 +13,13 @@ from omegaconf import OmegaConf
 import polrr
 from polrr.benchmark import live
 from polrr.benchmark.workloads import Case
+from polrr.building import Spec
 from polrr.commands.dispatch import config_folder
+from polrr.losses import FeatureLoss, PNCCLoss
+from polrr.models import TwoStage
 from polrr.reports.figures import degree_against_incidence
 from tests.helpers import (
+    CHECKOUT,
     TINY,
     load_image,
     pairs,
@@ -36,14 +42,11 @@ def options(group):
     return sorted(path.stem for path in (config_folder() / group).glob("*.yaml"))
 
 
-SHORT_RECIPES = [f"short/{name}" for name in options("experiment/short") if name != "common"]
-
-
 @pytest.mark.parametrize(
     "experiment",
     [
         pytest.param(name, marks=() if name in ("demo", "smoke", "stokes") else pytest.mark.slow)
-        for name in [*options("experiment"), *SHORT_RECIPES]
+        for name in options("experiment")
         if name not in ("finetune", "polargb")  # They keep the shipped model, at its own width.
     ],
 )
@@ -63,6 +66,33 @@ def test_every_experiment_trains_with_every_kind_of_ablation_and_is_scored(datas
     assert metrics["transmission"] == pytest.approx(best["transmission"], abs=0.02)
     assert metrics["reflection"] is None
     assert not Path("data/simulated").exists()
+
+
+@pytest.mark.slow
+def test_the_table_2_script_trains_every_row(dataset):
+    script = f"polrr() {{ printf '%q ' \"$@\"; echo; }}; source {CHECKOUT}/scripts/table2.sh"
+    shorter = "vgg=random", "trainer.max_steps=1", "data.batch_size=2"
+    lines = subprocess.check_output(
+        ["bash", "-c", script, "", dataset, "rows", *shorter], text=True
+    )
+    for line in lines.splitlines():
+        run(*shlex.split(line))
+    stored = [torch.load(path) for path in Path("rows").glob("*/checkpoints/best.pt")]
+    assert len({each["architecture"]["_target_"] for each in stored}) == len(lines.splitlines())
+    assert "Paper's model" in {each["label"] for each in stored}
+
+
+def test_the_papers_recipe_is_shown_in_full_and_is_what_the_defaults_are(capsys, vgg):
+    shown = []
+    for line in ("experiment=paper", "~experiment"):
+        run("train", line, "--cfg", "job", "--resolve")
+        shown.append(yaml.safe_load(capsys.readouterr().out))
+    assert shown[0] == shown[1]
+    model, loss = shown[0]["model"], shown[0]["loss"]
+    assert model == Spec("polrr.models.TwoStage", TwoStage, {}).settings()
+    weights = FeatureLoss(vgg, loss["feature_r"]["layers"]).layers
+    assert weights == FeatureLoss(vgg, list(weights)).layers and "=" in loss["feature_r"]["layers"]
+    assert PNCCLoss(vgg, loss["pncc"]["layers"]).layers == PNCCLoss(vgg).layers
 
 
 @pytest.mark.slow
