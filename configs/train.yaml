@@ -62,6 +62,7 @@ optim:
   lr: 1.0e-4
   betas: [0.9, 0.999]     # for the optimizers that have them
   weight_decay: 0.0
+  groups: {}              # other values for some weights, such as {backbone: {lr: 1e-5, weight_decay: 0}}
   muon_lr: null           # if set, Muon trains the hidden layers at this rate
   clip_norm: null
   warmup_steps: 0

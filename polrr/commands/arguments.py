@@ -65,7 +65,7 @@ def _override(word: str, schema: type, groups: set[str], sweeping: bool) -> str:
 
 
 def _type_of(key: str, schema: Any) -> tuple[Any, bool]:
-    """The key's type, and whether it lies in a mapping that takes any key."""
+    """The key's type, and whether it is, or lies in, a mapping that takes any key."""
     kind, is_open = schema, False
     for name in key.split("."):
         if is_dataclass(kind):
@@ -77,7 +77,7 @@ def _type_of(key: str, schema: Any) -> tuple[Any, bool]:
             kind, is_open = get_args(kind)[1], True
         else:  # Inside one value, where Hydra changes only what the YAML holds.
             return Any, False
-    return kind, is_open
+    return kind, is_open or get_origin(kind) is dict
 
 
 def unknown_key(key: str, name: str, known: list[str]) -> UserError:

@@ -47,6 +47,8 @@ def resumed_run(composed: Config, run: str, typed: dict[str, str]) -> RunSetup:
         return bool(OmegaConf.select(before, key) != OmegaConf.select(after, key))
 
     changed = list(filter(differs, FIXED_KEYS))
+    if list(before.optim.groups) != list(after.optim.groups):
+        changed.append("The set of optim.groups")
     for group, word in options.items():
         # Naming a class of one's own again is the only thing that an option does here.
         names_again = outside_classes(getattr(composed, group, None)) & outside_classes(stored)

@@ -87,11 +87,16 @@ def score(
     }
 
 
-def require_usable(name: str, layer: Tensor, shape: Sequence[int]) -> None:
+def require_shape(name: str, layer: Tensor, shape: Sequence[int]) -> None:
     if tuple(layer.shape) != tuple(shape):
         raise UserError(
             f"{name}: the method gave a layer of shape {tuple(layer.shape)}, not {tuple(shape)}."
+            " A model that needs its sides to divide by a number declares it as `size_multiple`."
         )
+
+
+def require_usable(name: str, layer: Tensor, shape: Sequence[int]) -> None:
+    require_shape(name, layer, shape)
     if not layer.sum().isfinite():
         raise UserError(f"{name}: the method gave NaN or infinite values. Check its weights.")
 

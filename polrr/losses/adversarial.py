@@ -31,8 +31,6 @@ class PatchAdversarialLoss(nn.Module):
     D normalizes each image alone, which is batch normalization at the original's batch of 1.
     """
 
-    all_colours = False
-
     def __init__(self, width: int = 64) -> None:
         super().__init__()
         require(1 <= width <= 256, "width", width, "1 to 256")
@@ -56,8 +54,6 @@ class PatchAdversarialLoss(nn.Module):
 
 class RelativisticAdversarialLoss(nn.Module):
     """ERRNet's term: is T more real than the true T is on average, and the true T less so?"""
-
-    all_colours = False
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()

@@ -16,6 +16,8 @@ class ExclusionLoss(nn.Module):
     f = 2 sigmoid - 1. With `balance`, k = 2 mean|dT| / mean|dR|; otherwise k = 1.
     """
 
+    all_colours = True
+
     def __init__(self, balance: bool = True) -> None:
         super().__init__()
         self.balance = balance

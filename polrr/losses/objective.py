@@ -13,13 +13,13 @@ from polrr.errors import UserError
 from polrr.hardware import autocast, uses_bf16
 from polrr.losses.terms import TARGET, Term
 from polrr.models.separation import Separation
-from polrr.models.separator import channels_last
+from polrr.models.separator import channels_last, fold_colours
 from polrr.models.vgg import VGG
 from polrr.polarization.tone import gamma_encode
 
 
 class Objective(nn.Module):
-    """Calls each term as `loss(*inputs, mask)`.
+    """Calls each term as `loss(*inputs, mask)`, a colour at a time unless it has `all_colours`.
 
     A term's trained weights learn from the same value as the model, unless it has a method
     `own_loss(*inputs, mask)`, as a discriminator does. Then they learn from that alone.
@@ -63,8 +63,8 @@ class Objective(nn.Module):
                 values.append(batch.mask.new_zeros(()))
                 continue
             arguments = _arguments(name, term, estimate, batch)
-            if not _takes_all_colours(loss):
-                arguments = [_fold_colours(each, batch.frames.colours) for each in arguments]
+            if not getattr(loss, "all_colours", False):
+                arguments = [fold_colours(each, batch.frames.colours) for each in arguments]
             with autocast(batch.mask.device, self.precision):
                 if own_loss := getattr(loss, "own_loss", None):
                     own_losses.append(own_loss(*(each.detach() for each in arguments)).float())
@@ -106,11 +106,17 @@ def _find(key: str, name: str, estimate: Separation, batch: Batch) -> Tensor:
     available = estimate.layers | estimate.named | targets
     if name in available:
         return available[name]
-    lack, fix = "this model gives none", ""
+    lack, fix = "this model gives none", f"Set loss.{key}.weight=0"
     if name.startswith(TARGET):
-        lack, fix = f"{batch.names[0]} has none", f", or loss.{key}.optional=true to skip it there"
+        lack = f"{batch.names[0]} has none"
+        if name.startswith(f"{TARGET}reflection") and "reflection" not in batch.targets:
+            fix = "Set supervise_reflection=false, to leave out every term that needs the true R"
+        elif name.endswith("_planes"):
+            fix = "Use a loss on the mean of the angles, such as loss=paper"
+        else:
+            fix += f", or loss.{key}.optional=true to skip it there"
     raise UserError(
-        f"loss.{key} needs a {name}, and {lack}. Set loss.{key}.weight=0{fix}. A term can name:"
+        f"loss.{key} needs a {name}, and {lack}. {fix}. A term can name:"
         f" {', '.join(['mixed', 'mixed_planes', *available])}."
     )
 
@@ -123,18 +129,6 @@ def _check_arity(key: str, term: Term, loss: nn.Module) -> None:
             f"loss.{key}: {term.spec.name} cannot be called with {len(term.inputs)} inputs and"
             f" the mask ({error})."
         ) from error
-
-
-def _takes_all_colours(loss: nn.Module) -> bool:
-    """polrr's losses do. Any other sees one colour at a time unless it says so, as a model does."""
-    return getattr(loss, "all_colours", type(loss).__module__.startswith("polrr."))
-
-
-def _fold_colours(image: Tensor, colours: int) -> Tensor:
-    """`(B, C K, ...)` as `(B C, K, ...)`. What the colours share is repeated for each."""
-    if image.ndim < 2 or image.shape[1] % colours:
-        return image.repeat_interleave(colours, 0)
-    return image.unflatten(1, (colours, -1)).flatten(0, 1)
 
 
 def _coded(linear: Tensor) -> Tensor:

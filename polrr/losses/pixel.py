@@ -10,12 +10,16 @@ IMAGE_AXES = (1, 2, 3)
 class PixelLoss(nn.Module):
     """mean |O (estimate - truth)|, the image term of the perceptual loss (Eq. 9)."""
 
+    all_colours = True
+
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         return ((estimate - truth) * mask).abs().mean()
 
 
 class MSELoss(nn.Module):
     """mean (O (estimate - truth))^2."""
+
+    all_colours = True
 
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         return ((estimate - truth) * mask).square().mean()
@@ -26,6 +30,8 @@ class LogMSELoss(nn.Module):
 
     The floor stops it from rewarding ever smaller errors on the images that are already easy.
     """
+
+    all_colours = True
 
     def __init__(self, floor: float = 0.002) -> None:
         super().__init__()
@@ -54,6 +60,8 @@ class DetailLoss(LogMSELoss):
 class GradientLoss(nn.Module):
     """mean |d(O (estimate - truth))| along x, plus the same along y."""
 
+    all_colours = True
+
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         error = (estimate - truth) * mask
         return error.diff(dim=-1).abs().mean() + error.diff(dim=-2).abs().mean()
@@ -61,6 +69,8 @@ class GradientLoss(nn.Module):
 
 class SobelLoss(nn.Module):
     """`GradientLoss` with Sobel's unnormalized 3x3 kernels in place of the differences."""
+
+    all_colours = True
 
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         error = (estimate - truth) * mask

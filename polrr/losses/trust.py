@@ -18,6 +18,8 @@ NEGLIGIBLE_ERROR = 1e-3
 class MaskLoss(nn.Module):
     """The cross-entropy of a map of probabilities, of any size, against a true mask."""
 
+    all_colours = True
+
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         with full_precision(estimate):
             truth = resize(truth, estimate.shape[-2:]).clamp(0, 1)
@@ -27,6 +29,8 @@ class MaskLoss(nn.Module):
 
 class TintLoss(nn.Module):
     """The mean angle, in radians, between the estimated and the true colour. 0 for grey images."""
+
+    all_colours = True
 
     def forward(self, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1) -> Tensor:
         ours, theirs = (
@@ -43,6 +47,8 @@ class CalibrationLoss(nn.Module):
     The distance of the logs judges the whole image, so that the estimate is a median. The
     Kullback-Leibler divergence judges how the error is shared out.
     """
+
+    all_colours = True
 
     def forward(
         self, expected: Tensor, estimate: Tensor, truth: Tensor, mask: Tensor | float = 1

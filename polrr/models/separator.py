@@ -1,6 +1,7 @@
 """A method as polrr runs it: given its input in the form that it declares, at its precision."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch.nn import functional as F
 from polrr.errors import UserError, require
 from polrr.hardware import autocast, check_precision
 from polrr.models.separation import Separation
+from polrr.models.unet import pad_to_multiple
 from polrr.polarization.frames import Frames
 from polrr.polarization.stokes import ANGLES, from_angles, mean_of_angles
 
@@ -24,6 +26,9 @@ class Separator(nn.Module):
     | nothing                      | `(B C, 4, H, W)`  | `(B C, 1, H, W)`              |
     | `all_colours = True`         | `(B, C, 4, H, W)` | `(B, C, H, W)`                |
     | `sensor_resolution = True`   | `Frames`          | `(B, C, *frames.sensor_size)` |
+
+    With `size_multiple = N`, the planes are padded to multiples of N and the outputs are cropped
+    back. With `takes_targets = True`, it also gets the targets in training, in its layers' form.
 
     `angles=3` replaces I4 by I1 + I3 - I2, and `angles=1` gives every plane their mean. Unless
     `supervise_reflection`, R is only an inner activation, and is not reported outside training.
@@ -45,8 +50,15 @@ class Separator(nn.Module):
         self.precision = precision
         self.sensor_resolution: bool = getattr(network, "sensor_resolution", False)
         self.all_colours: bool = self.sensor_resolution or getattr(network, "all_colours", False)
+        self.takes_targets: bool = getattr(network, "takes_targets", False)
+        self.size_multiple: int = getattr(network, "size_multiple", 1)
 
-    def forward(self, frames: Frames | Tensor, at_planes: bool = False) -> Separation:
+    def forward(
+        self,
+        frames: Frames | Tensor,
+        at_planes: bool = False,
+        targets: Mapping[str, Tensor] | None = None,
+    ) -> Separation:
         """Layers `(B, C, ...)` at the network's own resolution or, if `at_planes`, the planes'.
 
         A bare `(B, 4, H, W)` tensor is a batch of grey angle planes, and gives `(B, 1, H, W)`.
@@ -57,7 +69,7 @@ class Separator(nn.Module):
         # With nothing to differentiate, layers may take their faster path for inference.
         needs_gradient = samples.requires_grad or any(p.requires_grad for p in self.parameters())
         with torch.set_grad_enabled(torch.is_grad_enabled() and needs_gradient):
-            result = self._adapted(frames)
+            result = self._adapted(frames, targets)
         if not (self.training or self.supervise_reflection):
             result.reflection = None
         if at_planes and self.sensor_resolution and frames.layout:
@@ -73,20 +85,40 @@ class Separator(nn.Module):
                 module.eval()
         return self
 
-    def _adapted(self, frames: Frames) -> Separation:
-        given: Frames | Tensor
-        if self.sensor_resolution:
-            given = frames.map(self._ablated)
-        else:
-            planes = self._ablated(frames.planes())
-            given = planes if self.all_colours else planes.flatten(0, 1)
+    def _adapted(self, frames: Frames, targets: Mapping[str, Tensor] | None) -> Separation:
+        padded = self._padded(frames)
+        given: list[Any] = [padded.map(self._ablated)]
+        if not self.sensor_resolution:
+            given = [given[0].samples if self.all_colours else given[0].samples.flatten(0, 1)]
+        if self.takes_targets and self.training and targets is not None:
+            given.append({name: self._target(x, frames) for name, x in targets.items()})
         with autocast(frames.samples.device, self.precision):
-            result = self.network(given)
+            result = self.network(*given)
         result = result if isinstance(result, Separation) else Separation(*result)
         outputs = {name: x.float() for name, x in (result.layers | result.named).items()}
+        if self.size_multiple > 1:
+            outputs = {name: _cropped(x, padded, frames) for name, x in outputs.items()}
         if not self.all_colours and frames.colours > 1:
             outputs = {name: unfold_colours(x, frames.colours) for name, x in outputs.items()}
         return Separation(**outputs)
+
+    def _padded(self, frames: Frames) -> Frames:
+        """Unless the network works on the sensor's samples, they are also developed to planes."""
+        if not self.sensor_resolution:
+            frames = Frames(frames.planes())
+        if self.size_multiple == 1:
+            return frames
+        # A mirror continues the pattern of a colour mosaic.
+        mode = "reflect" if frames.bayer else "replicate"
+        samples = pad_to_multiple(frames.samples.flatten(1, 2), self.size_multiple, mode)
+        return frames.map(lambda _: samples.unflatten(1, (-1, 4)))
+
+    def _target(self, target: Tensor, frames: Frames) -> Tensor:
+        is_fine = bool(frames.layout) and target.shape[-2:] == frames.sensor_size
+        if is_fine and not self.sensor_resolution:
+            target, is_fine = F.avg_pool2d(target, 2), False
+        target = pad_to_multiple(target, self.size_multiple * (2 if is_fine else 1))
+        return target if self.all_colours else fold_colours(target, frames.colours)
 
     def _ablated(self, planes: Tensor) -> Tensor:
         if self.angles == 3:
@@ -101,6 +133,22 @@ def _as_frames(planes: Tensor) -> Frames:
             f" {tuple(planes.shape)}. polrr.read(path) makes them from a file."
         )
     return Frames(planes.float()[:, None])
+
+
+def _cropped(output: Tensor, padded: Frames, frames: Frames) -> Tensor:
+    """An output of any other size than the planes' or the sensor's stays as it is."""
+    sizes = (padded.size, frames.size), (padded.sensor_size, frames.sensor_size)
+    for padded_size, (height, width) in sizes:
+        if output.shape[-2:] == padded_size:
+            return output[..., :height, :width]
+    return output
+
+
+def fold_colours(image: Tensor, colours: int) -> Tensor:
+    """`(B, C K, ...)` as `(B C, K, ...)`. What the colours share is repeated for each."""
+    if image.ndim < 2 or image.shape[1] % colours:
+        return image.repeat_interleave(colours, 0)
+    return image.unflatten(1, (colours, -1)).flatten(0, 1)
 
 
 def unfold_colours(output: Tensor, colours: int) -> Tensor:

@@ -18,11 +18,11 @@ def activate(x: Tensor) -> Tensor:
     return F.leaky_relu(x, SLOPE, inplace=True)
 
 
-def pad_to_multiple(images: Tensor, multiple: int) -> Tensor:
-    """Repeat the last row and column of `(B, C, H, W)` until both sides divide by `multiple`."""
+def pad_to_multiple(images: Tensor, multiple: int, mode: str = "replicate") -> Tensor:
+    """Extend `(B, C, H, W)` at the bottom and right until both sides divide by `multiple`."""
     height, width = images.shape[-2:]
     extra = [(side + multiple - 1) // multiple * multiple - side for side in (width, height)]
-    return F.pad(images, (0, extra[0], 0, extra[1]), mode="replicate")
+    return F.pad(images, (0, extra[0], 0, extra[1]), mode)
 
 
 def conv3x3(inputs: int, outputs: int, dilation: int = 1) -> nn.Conv2d:

@@ -74,7 +74,7 @@ def open_run(setup: RunSetup, metrics: Mapping[str, Metric]) -> Iterator[Trainer
             if config.resume and setup.start and setup.start.training:
                 trainer.restore(setup.start.training)
             else:
-                _dry_run(model, objective, batches)
+                _dry_run(model, objective, batches, validation)
             trainer.save_last()
             world.on_main(lambda: folder.record(asdict(config)))
             yield trainer
@@ -130,9 +130,14 @@ def _template(
 
 
 @torch.no_grad()
-def _dry_run(model: Separator, objective: Objective, batches: Batches) -> None:
-    """A loss that names what the model or the data lacks is refused before there is a run."""
+def _dry_run(
+    model: Separator, objective: Objective, batches: Batches, validation: Validation | None
+) -> None:
+    """Meet a loss that names what is missing, or a size that fails, before there is a run."""
     batch = next(batches.starting_at(0))[0]
     # On copies of the buffers, so that a normalization's statistics stay as they are.
     buffers = {name: each.clone() for name, each in model.named_buffers()}
-    objective(functional_call(model.train(), buffers, batch.frames), batch)
+    estimate = functional_call(model.train(), buffers, batch.frames, {"targets": batch.targets})
+    objective(estimate, batch)
+    if validation:
+        validation.try_out(model)

@@ -1,5 +1,6 @@
 """DoubleDIP (Gandelsman et al. 2019): two untrained networks that together explain a mixture."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -102,8 +103,15 @@ def imbalance(layers: Tensor) -> Tensor:
     corner, right = layers[..., :-1, :-1], layers[..., :-1, 1:]
     below, opposite = layers[..., 1:, :-1], layers[..., 1:, 1:]
     edges = torch.cat([right - corner, below - corner, opposite - corner, below - right], dim=1)
-    regions = F.adaptive_avg_pool2d(edges.abs(), REGIONS)
+    regions = _region_means(_region_means(edges.abs(), -1), -2)
     return _varying(regions).abs().mean() + regions.mean((1, 2, 3)).diff().abs().sum() / 2
+
+
+def _region_means(images: Tensor, axis: int) -> Tensor:
+    """Adaptive pooling along one axis. On MPS, torch's own takes only regions of one size."""
+    side = images.shape[axis]
+    bounds = ((i * side // REGIONS, math.ceil((i + 1) * side / REGIONS)) for i in range(REGIONS))
+    return torch.stack([images.narrow(axis, a, b - a).mean(axis) for a, b in bounds], axis)
 
 
 def _mixed(matrix: Tensor, images: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
@@ -13,11 +13,21 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from polrr.building import Spec
 from polrr.errors import UserError, require, require_share
+from polrr.training.muon import Muon
+from polrr.training.weights import named_like
 
 # Muon suits hidden layers. Those this narrow are inputs and outputs, and stay with the optimizer.
 NARROWEST_MUON_LAYER = 16
 # What torch's schedulers call the length of the run.
 LENGTH_ARGUMENTS = ("T_max", "total_steps", "total_iters")
+
+
+@dataclass
+class GroupSettings:
+    """None leaves the value of `OptimSettings`."""
+
+    lr: float | None = None
+    weight_decay: float | None = None
 
 
 @dataclass
@@ -31,6 +41,8 @@ class OptimSettings:
     drop_at_epoch: int | None
     decay_share: float
     average: float | None
+    # By a pattern of parameter names. The first that matches counts.
+    groups: dict[str, GroupSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("lr", "muon_lr", "clip_norm", "drop_at_epoch"):
@@ -42,6 +54,10 @@ class OptimSettings:
         require(betas == [True, True], "optim.betas", self.betas, "two from 0 to below 1")
         require_share("optim.decay_share", self.decay_share)
         require(0 <= (self.average or 0) < 1, "optim.average", self.average, "0 to below 1")
+        for pattern, group in self.groups.items():
+            for name, value in asdict(group).items():
+                key = f"optim.groups.{pattern}.{name}"
+                require(0 <= (value or 0) < math.inf, key, value, "0 or more")
 
 
 class Optimizer:
@@ -61,12 +77,25 @@ class Optimizer:
         self.parameters = _trained(model)
         if not self.parameters:
             raise UserError("The model has no weights to train. Freeze fewer, or use eval method=.")
-        self.hidden = [each for each in self.parameters if settings.muon_lr and _is_hidden(each)]
-        self.parameters += _trained(extra) if extra else []
-        others = [each for each in self.parameters if not any(each is x for x in self.hidden)]
+        rest, groups = self.parameters, []
+        for pattern, group in settings.groups.items():
+            chosen, rest = _split(rest, set(named_like(model, pattern, "optim.groups")))
+            require(
+                bool(chosen),
+                "optim.groups",
+                pattern,
+                "weights that are trained, and in no earlier group",
+            )
+            own = {name: value for name, value in asdict(group).items() if value is not None}
+            groups.append({"params": chosen, **own})
+        hidden, rest = _split(
+            rest, {each for each in rest if settings.muon_lr and _is_hidden(each)}
+        )
+        extras = _trained(extra) if extra else []
+        self.parameters = self.parameters + extras
         decay = settings.weight_decay
         offered = {
-            "params": others,
+            "params": [{"params": rest + extras}, *groups] if groups else rest + extras,
             "lr": settings.lr,
             "betas": settings.betas,
             "weight_decay": decay,
@@ -76,11 +105,8 @@ class Optimizer:
         require(usable, "optimizer", spec.name, "one that steps on a single dense gradient")
         with _refusing("optimizer"):
             self.parts: list[torch.optim.Optimizer] = [spec.build(**offered)]
-        # torch's Muon takes only matrices, so it is given views of the kernels.
-        self.matrices = [_channels_last(each.detach()).view(len(each), -1) for each in self.hidden]
-        if settings.muon_lr and self.hidden:
-            momentum = settings.betas[0]
-            self.parts.append(torch.optim.Muon(self.matrices, settings.muon_lr, decay, momentum))
+        if settings.muon_lr and hidden:
+            self.parts.append(Muon(hidden, settings.muon_lr, decay, settings.betas[0]))
         self.schedulers: list[LRScheduler] = []
         # The rate of the latest step, for the log.
         self.rate = settings.lr
@@ -103,30 +129,44 @@ class Optimizer:
         return warmup * drop * decay
 
     def step(self, rate_factor: float) -> Tensor:
-        """Apply and clear the gradients, and return their norm.
-
-        If it is not finite they are zeroed first, on the device, so the host never has to look.
-        """
+        """Apply and clear the gradients, and return their norm. Unless it is finite, drop them."""
         gradients = [each.grad for each in self.parameters if each.grad is not None]
         norm = nn.utils.get_total_norm(gradients)
-        limit = self.settings.clip_norm or torch.finfo(norm.dtype).max
-        # A norm of NaN makes every gradient NaN, and an infinite one makes each 0 or NaN.
-        nn.utils.clip_grads_with_norm_(self.parameters, limit, norm)
-        for gradient in gradients:
-            gradient.nan_to_num_(0, 0, 0)
-        for matrix, kernel in zip(self.matrices, self.hidden, strict=True):
-            matrix.grad = None if kernel.grad is None else _channels_last(kernel.grad).flatten(1)
+        if self.settings.clip_norm:
+            nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip_norm, norm)
         self.rate = self.parts[0].param_groups[0]["lr"] * rate_factor
-        for optimizer in self.parts:
-            # Put back afterwards, since a scheduler derives each rate from the one before.
-            group = optimizer.param_groups[0]
-            scheduled, group["lr"] = group["lr"], group["lr"] * rate_factor
-            optimizer.step()
-            group["lr"] = scheduled
+        if not norm.is_cpu:
+            self._update_blindly(rate_factor, norm.isfinite())
+        elif norm.isfinite():
+            self._update(rate_factor)
         self._advance_schedule()
         for parameter in self.parameters:
             parameter.grad = None
         return norm
+
+    def _update(self, rate_factor: float) -> None:
+        for optimizer in self.parts:
+            scheduled = [group["lr"] for group in optimizer.param_groups]
+            for group in optimizer.param_groups:
+                group["lr"] = group["lr"] * rate_factor
+            optimizer.step()
+            # Put back, since a scheduler derives each rate from the one before.
+            for group, rate in zip(optimizer.param_groups, scheduled, strict=True):
+                group["lr"] = rate
+
+    @torch.no_grad()
+    def _update_blindly(self, rate_factor: float, is_finite: Tensor) -> None:
+        """Reading `is_finite` would make the host wait for a GPU, so a bad step is undone there."""
+        for parameter in self.parameters:
+            if parameter.grad is not None:  # Moments that this step creates must start at 0.
+                parameter.grad.masked_fill_(~is_finite, 0)
+        states = (state for optimizer in self.parts for state in optimizer.state.values())
+        moments = [x for state in states for x in state.values() if isinstance(x, Tensor)]
+        tensors = [x for x in (*self.parameters, *moments) if x.device == is_finite.device]
+        before = [each.clone() for each in tensors]
+        self._update(rate_factor)
+        for new, old in zip(tensors, before, strict=True):
+            torch.where(is_finite, new, old, out=new)
 
     def validated(self, error: float) -> None:
         """For the one scheduler that follows the validation error rather than the steps."""
@@ -137,7 +177,8 @@ class Optimizer:
     def _advance_schedule(self) -> None:
         for scheduler in self.schedulers:
             if not isinstance(scheduler, ReduceLROnPlateau):
-                with _refusing("schedule"):
+                # torch warns if no update came first, as when one was dropped or is replayed.
+                with _refusing("schedule"), warnings.catch_warnings(action="ignore"):
                     scheduler.step()
 
     def state_dict(self) -> list[dict[int, Any]]:
@@ -151,9 +192,8 @@ class Optimizer:
         require(same_kind, "optim.muon_lr", self.settings.muon_lr, expected)
         for optimizer, state in zip(self.parts, states, strict=True):
             optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
-        with warnings.catch_warnings(action="ignore"):  # Of steps that no optimizer step preceded.
-            for _ in range(step if self.schedulers else 0):
-                self._advance_schedule()
+        for _ in range(step if self.schedulers else 0):
+            self._advance_schedule()
         for error in errors:
             self.validated(error)
 
@@ -171,11 +211,13 @@ def _trained(module: nn.Module) -> list[nn.Parameter]:
     return [each for each in module.parameters() if each.requires_grad]
 
 
+def _split(
+    parameters: list[nn.Parameter], chosen: set[nn.Parameter]
+) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    return [x for x in parameters if x in chosen], [x for x in parameters if x not in chosen]
+
+
 def _is_hidden(parameter: Tensor) -> bool:
-    if parameter.ndim not in (2, 4) or min(parameter.shape[:2]) < NARROWEST_MUON_LAYER:
-        return False
-    return _channels_last(parameter).is_contiguous()
-
-
-def _channels_last(weight: Tensor) -> Tensor:
-    return weight.movedim(1, -1)
+    is_wide = parameter.ndim in (2, 4) and min(parameter.shape[:2]) >= NARROWEST_MUON_LAYER
+    # A kernel is channels-last only if it belongs to a convolution.
+    return is_wide and parameter.movedim(1, -1).is_contiguous()

@@ -21,7 +21,7 @@ class ModelWithLoss(nn.Module):
         self.distributed = distributed
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        loss, terms = self.objective(self.model(batch.frames), batch)
+        loss, terms = self.objective(self.model(batch.frames, targets=batch.targets), batch)
         # DDP waits for a gradient of every weight, even one that only a skipped term would reach.
         if self.distributed or not loss.requires_grad:
             loss = loss + 0 * sum(each.sum() for each in self.parameters() if each.requires_grad)

@@ -8,7 +8,7 @@ import torch
 from polrr.data.batch import Batch
 from polrr.data.cache import CachedDataset, to_float
 from polrr.evaluation.metrics import Metric
-from polrr.evaluation.scoring import PROTOCOLS, Scores, mean_scores, score
+from polrr.evaluation.scoring import PROTOCOLS, Scores, mean_scores, require_shape, score
 from polrr.models.separator import Separator
 from polrr.parallel import threaded_map
 from polrr.reports.pictures import Picture, panel
@@ -37,15 +37,11 @@ class Validation:
     @torch.no_grad()
     def __call__(self, model: Separator) -> tuple[Scores, dict[str, Picture]]:
         """The mean scores over all ranks, and panels of this rank's first images."""
-
-        def load(index: int) -> Batch:
-            example = self.dataset[index].map(to_float)
-            return PROTOCOLS["standard"].batch(example, model.sensor_resolution)
-
         world, scores = self.world, []
         panels: dict[str, Picture] = {}
         model.eval()
-        for batch in threaded_map(load, range(world.rank, len(self.dataset), world.size), 2):
+        indices = range(world.rank, len(self.dataset), world.size)
+        for batch in threaded_map(lambda index: self._load(index, model), indices, 2):
             batch = batch.to(world.device)
             estimate = model(batch.frames, at_planes=True)
             scores.append(score(estimate, batch, self.metrics))
@@ -53,6 +49,25 @@ class Validation:
                 panels[batch.names[0]] = panel(estimate, batch)
         model.train()
         return mean_scores([each for part in world.gather(scores) for each in part]), panels
+
+    @torch.no_grad()
+    def try_out(self, model: Separator) -> None:
+        """A model that trains on crops may yet fail on a whole image."""
+        batch = self._load(0, model).to(self.world.device)
+        try:
+            layer = model.eval()(batch.frames, at_planes=True).transmission
+        except RuntimeError as error:
+            error.add_note(
+                f"The model failed on {batch.names[0]}, whose planes are {batch.frames.size}. If it"
+                " needs sides that divide by 16, say, give its class `size_multiple = 16`."
+            )
+            raise
+        require_shape(batch.names[0], layer, batch.targets["transmission"].shape)
+        model.train()
+
+    def _load(self, index: int, model: Separator) -> Batch:
+        example = self.dataset[index].map(to_float)
+        return PROTOCOLS["standard"].batch(example, model.sensor_resolution)
 
 
 @torch.no_grad()

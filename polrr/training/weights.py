@@ -15,16 +15,20 @@ from polrr.models.separator import Separator
 AVERAGE_WARMUP_STEPS = 10
 
 
-def freeze(network: nn.Module, patterns: Sequence[str]) -> None:
-    """Each pattern names a module or a parameter, such as `f` or `*.encoder`."""
+def named_like(network: nn.Module, pattern: str, key: str) -> list[nn.Parameter]:
+    """The pattern names a module or a parameter, such as `f` or `*.encoder`."""
     parameters = dict(network.named_parameters())
+    found = [each for name, each in parameters.items() if fnmatchcase(f"{name}.", f"{pattern}.*")]
+    if not found:
+        parts = dict.fromkeys(".".join(name.split(".")[:-1][:2]) or name for name in parameters)
+        raise UserError(f"{key}: no weight is named {pattern}. There are: {', '.join(parts)}.")
+    return found
+
+
+def freeze(network: nn.Module, patterns: Sequence[str]) -> None:
     for pattern in patterns:
-        names = [name for name in parameters if fnmatchcase(f"{name}.", f"{pattern}.*")]
-        if not names:
-            parts = dict.fromkeys(".".join(name.split(".")[:-1][:2]) or name for name in parameters)
-            raise UserError(f"freeze: no weight is named {pattern}. There are: {', '.join(parts)}.")
-        for name in names:
-            parameters[name].requires_grad_(False)
+        for parameter in named_like(network, pattern, "freeze"):
+            parameter.requires_grad_(False)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ from torch import nn
 
 from polrr import Frames, Separation, UserError
 from polrr.data.batch import Batch
-from polrr.losses import FeatureLoss
+from polrr.losses import FeatureLoss, TintLoss
 from polrr.losses.objective import Objective
 from polrr.losses.terms import parse_terms
 from polrr.polarization.mosaic import SONY_LAYOUT
@@ -80,6 +80,21 @@ def test_an_outside_loss_sees_one_colour_at_a_time_unless_it_says_otherwise(name
     loss = objective(t=term(target=f"{__name__}.{name}", compare="layers"))
     loss(Separation(ONE, ONE), batch())
     assert loss.losses[0].seen == [(*start, 4, 4)] * 3
+
+
+class SameTint(TintLoss):
+    pass
+
+
+def test_a_subclass_computes_what_its_parent_does():
+    estimate, truth = random_planes(2, 1, 3, 4, 4)
+    parent, child = (
+        objective(t=term(target=name, compare="transmission"))(
+            Separation(estimate), batch(transmission=truth)
+        )[0]
+        for name in ("polrr.losses.TintLoss", f"{__name__}.SameTint")
+    )
+    assert parent == child > 0.01
 
 
 def test_a_vgg_loss_on_colour_is_the_mean_over_the_channels(vgg):

@@ -50,3 +50,38 @@ def test_bare_planes_give_grey_layers_from_every_kind_of_model(network):
 def test_a_stored_name_does_not_depend_on_the_classs_file():
     spec = Spec.parse("model", {"_target_": f"{MinAngle.__module__}.MinAngle"})
     assert spec.settings() == {"_target_": "polrr.models.MinAngle"}
+
+
+class Strided(nn.Module):
+    """Gives back its true T, and fails on sides that do not divide by 4."""
+
+    size_multiple = 4
+    takes_targets = True
+
+    def forward(self, given, targets=None):
+        planes = given.planes() if isinstance(given, Frames) else given
+        assert planes.shape[-2:] == (8, 8)
+        mixed = planes.mean(2) if planes.ndim == 5 else planes.mean(1, keepdim=True)
+        self.targets = targets
+        return Separation(mixed, **((targets and {"truth": targets["transmission"]}) or {}))
+
+
+@pytest.mark.parametrize("declared", [None, "all_colours", "sensor_resolution"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_model_is_padded_for_and_gets_the_targets_in_training_alone(form, declared):
+    frames, network = FORMS[form].crop(0, 0, 5, 7), Strided()
+    if declared:
+        setattr(network, declared, True)
+    model, truth = Separator(network), random_planes(2, frames.colours, 5, 7, seed=1)
+    result = model(frames, targets={"transmission": truth})
+    # A colour mosaic's last row and column are developed from what lies beyond them.
+    torch.testing.assert_close(result.transmission[..., :4, :6], frames.intensity()[..., :4, :6])
+    assert result.transmission.shape == truth.shape and torch.equal(result.named["truth"], truth)
+    model.eval()(frames, targets={"transmission": truth})
+    assert network.targets is None
+
+
+def test_targets_at_the_sensors_resolution_reach_a_model_at_its_own():
+    stripes = torch.tensor([0.0, 1.0]).tile(2, 1, 12, 8)
+    result = Separator(Strided())(FORMS["mono mosaic"], targets={"transmission": stripes})
+    assert torch.equal(result.named["truth"], torch.full((2, 1, 6, 8), 0.5))

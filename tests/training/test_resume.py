@@ -6,6 +6,7 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 import polrr
 from tests.helpers import TINY, printed_command, refusal, run, snapshot, weights_of
@@ -18,11 +19,12 @@ RECIPES = {
         "optim.average=0.9",
     ),
     "the paper's model": ("experiment=smoke", "device=cpu", "model.width=2"),
-    "workers, accumulation and decay": (
+    "workers, accumulation, decay and groups": (
         *TINY,
         "data.workers=2",
         "trainer.accumulate=2",
         "optim.decay_share=0.8",
+        "optim.groups={*.bias: {lr: 0.01, weight_decay: 0.1}}",
     ),
     "Muon, with simulation": (
         *TINY,
@@ -95,6 +97,14 @@ def test_a_resumed_run_is_its_stored_config_plus_the_keys_typed_now(dataset):
     assert {**OmegaConf.load("run/config.yaml"), **ignored} == {**original, **ignored}
 
 
+def test_cfg_shows_a_resumed_runs_own_config(capsys):
+    run("train", *TINY, "trainer.pause_at=1", "output=run")
+    capsys.readouterr()
+    run("train", "resume=run", "model=stokes", "optim.lr=0.5", "--cfg", "job")
+    shown, stored = OmegaConf.create(capsys.readouterr().out), OmegaConf.load("run/config.yaml")
+    assert (shown.model, shown.loss, shown.optim.lr) == (stored.model, stored.loss, 0.5)
+
+
 def test_a_run_from_before_a_key_was_added_or_removed_resumes(capsys):
     run("train", *TINY, "trainer.pause_at=1", "output=run")
     stored = torch.load("run/checkpoints/last.pt")
@@ -154,5 +164,9 @@ def test_tensorboard_gets_each_term_the_scores_and_pictures_and_best_is_the_best
         logged.Tags()["scalars"]
     )
     assert len(logged.Tags()["images"]) == 3
+    assert all(each.value > 0 for each in logged.Scalars("train/samples_per_second"))
+    start = logged.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    settings = HParamsPluginData.FromString(start).session_start_info.hparams
+    assert settings["optim.lr"].number_value == OmegaConf.load("run/config.yaml").optim.lr
     best = max(logged.Scalars("val/transmission_psnr"), key=lambda each: each.value)
     assert torch.load("run/checkpoints/best.pt")["step"] == best.step

@@ -31,6 +31,7 @@ def test_neither_a_step_nor_its_simulation_reads_a_value_back(monkeypatch, recip
 
         return call
 
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     monkeypatch.setattr(trainer, "training_step", watched(trainer.training_step))
     monkeypatch.setattr(SimulatedSamples, "draw", watched(SimulatedSamples.draw))
     run(
