@@ -1,14 +1,17 @@
 # Make one table, and a sheet of pictures, from several evals.
 #
 #   polrr compare evals=runs/table3_eval against=demo
-#   polrr compare evals=[runs/malus,runs/ours] output=paper/table2
+#   polrr compare evals=runs/evals "rows={Malus: runs/evals/0, Ours: demo}" output=paper/table2
 #
-# Runs that differ only in their seed form one row. Writes table.{md,tex,csv} and sheet.png.
+# Runs that differ only in their seed form one row, and test sets stand side by side. Writes
+# table.{md,tex,csv} and sheet.png.
 
 defaults:
   - _self_
 
 evals: ???                # folders; every metrics.json in or under them counts
-against: null             # the label of the row that gains are measured from; by default the first
-pictures: 4               # images on the sheet
+rows: {}                  # the rows to show, in order, as {name: its label or eval folder}
+against: null             # the row that gains are measured from; by default the first method
+pictures: 4               # images of each test set on the sheet, from easy to hard
+images: []                # or the images to show there, by name
 output: null              # by default a new folder under runs/

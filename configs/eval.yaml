@@ -24,6 +24,7 @@ data:
 split: test
 protocol: standard        # or gamma; authors, rp2pn and polargb score as those papers do
 metrics: [psnr, ssim]     # files of configs/metric/: also lpips, lpips_alex
+save_layers: false        # also write T and R as they were scored, in 16-bit linear PNGs under layers/
 label: null               # the row's name in `compare`
 output: null              # by default a new folder under runs/
 device: auto              # auto, cpu, mps, cuda

@@ -41,6 +41,7 @@ class LoadedMethod(NamedTuple):
     label: str
     source: str
     origin: Origin
+    step: int = 0
 
 
 @dataclass
@@ -71,7 +72,9 @@ class MethodConfig(ComputeConfig):
         if self.checkpoint is None:
             origin = replace(checkpoint.origin, data_root=None)
             return LoadedMethod(model, checkpoint.label, "the weights shipped with polrr", origin)
-        return LoadedMethod(model, checkpoint.label, str(checkpoint.path), checkpoint.origin)
+        return LoadedMethod(
+            model, checkpoint.label, str(checkpoint.path), checkpoint.origin, checkpoint.step
+        )
 
 
 def metric_table(names: list[str], **offered: Any) -> dict[str, Metric]:

@@ -11,7 +11,7 @@ from polrr.commands.arguments import matching
 from polrr.commands.job import job
 from polrr.errors import require
 from polrr.files import output_folder, refuse_existing, write_csv, write_text
-from polrr.reports.comparison import find_row, read_rows, with_input
+from polrr.reports.comparison import find_row, named_rows, read_rows, shared_test_sets
 from polrr.reports.sheet import picture_sheet
 from polrr.reports.tables import Table, aligned
 
@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 @dataclass
 class Config:
     evals: list[str]
+    rows: dict[str, str]
     against: str | None
     pictures: int
+    images: list[str]
     output: str | None
 
     def __post_init__(self) -> None:
@@ -33,10 +35,16 @@ class Config:
 @hydra.main(config_name="compare", version_base="1.3")
 @job(Config)
 def main(config: Config) -> None:
-    scored = read_rows([Path(folder) for each in config.evals for folder in matching(each)])
-    rows = with_input(scored)
-    table = Table(rows, find_row(rows, config.against) if config.against else scored[0])
-    pictures = picture_sheet(table.rows, config.pictures) if config.pictures else None
+    rows = read_rows([Path(folder) for each in config.evals for folder in matching(each)])
+    if config.rows:
+        rows = named_rows(rows, config.rows)
+    reference = next((row for row in rows if not row.is_input), rows[0])
+    if config.against:
+        reference = find_row(rows, "against", config.against)
+    test_sets = shared_test_sets(rows)
+    table, pictures = Table(rows, reference, test_sets), None
+    if config.pictures or config.images:
+        pictures = picture_sheet(rows, test_sets.values(), config.pictures, config.images)
 
     output = output_folder(config.output, "compare")
     refuse_existing(output / name for name in ("table.md", "table.tex", "table.csv", "sheet.png"))

@@ -1,5 +1,6 @@
 """`eval`: score a checkpoint, a method or a folder of predictions on a split."""
 
+import json
 import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,14 +12,15 @@ from polrr.building import outside_classes
 from polrr.camera import Camera
 from polrr.checkpoints.origin import Origin
 from polrr.commands.common import DataRoot, MethodConfig, metric_table
-from polrr.commands.job import job, overrides, readable, was_typed
+from polrr.commands.job import in_sweep, job, overrides, readable, was_typed
 from polrr.data.cache import digest
 from polrr.data.example import open_dataset
 from polrr.errors import UserError, require
+from polrr.evaluation.cost import model_cost
 from polrr.evaluation.evaluate import evaluate
 from polrr.evaluation.outside import StoredPredictions
 from polrr.evaluation.scoring import PROTOCOLS, describe
-from polrr.files import output_folder, refuse_existing
+from polrr.files import output_folder, read_json, refuse_existing
 from polrr.models.separator import Separator
 from polrr.models.vgg_weights import VGGSettings
 from polrr.reports.report import REPORT_FILES
@@ -36,6 +38,7 @@ class Config(MethodConfig):
     protocol: str
     metrics: list[str]
     vgg: VGGSettings
+    save_layers: bool
     label: str | None
     output: str | None
     camera: Camera
@@ -59,9 +62,9 @@ def main(config: Config) -> None:
         folder = Path(config.predictions).resolve()
         method = StoredPredictions(Path(config.predictions), config.coding, protocol)
         label, source = folder.name, config.predictions
-        origin = Origin(digest(str(folder), config.coding))
+        origin, step = Origin(digest(str(folder), config.coding)), 0
     else:
-        method, label, source, origin = config.load_method()
+        method, label, source, origin, step = config.load_method()
         typed = [readable(word) for key, word in overrides().items() if key.startswith("method.")]
         label = " ".join([label, *typed])
     root = config.data.path(default=origin.data_root)
@@ -73,7 +76,6 @@ def main(config: Config) -> None:
             method.files_of(name)
 
     output = output_folder(config.output, "eval")
-    refuse_existing(output / name for name in REPORT_FILES)
     data = str(root / config.split)
     provenance = {
         "label": config.label or label,
@@ -83,11 +85,30 @@ def main(config: Config) -> None:
         "dataset": config.dataset,
         "camera": asdict(config.camera),
         "precision": config.precision,
+        "step": step,
     }
+    if (
+        in_sweep()
+        and not config.predictions
+        and _holds(output, provenance | {"count": len(dataset)})
+    ):
+        log.info(f"{output} holds these scores already.")
+        return
+    refuse_existing([output / "layers", *(output / name for name in REPORT_FILES)])
     device = config.torch_device
-    means = evaluate(method, dataset, config.protocol, metrics, device, output, provenance)
+    if isinstance(method, Separator):
+        first = protocol.batch(dataset[0].check(), method.sensor_resolution).to(device)
+        provenance["cost"] = model_cost(method, first.frames)
+    means = evaluate(
+        method, dataset, config.protocol, metrics, device, output, provenance, config.save_layers
+    )
     log.info(f"{provenance['label']} on {len(dataset)} images of {data} ({config.protocol}):")
     log.info(f"{describe(means, metrics)}\nReport: {output / 'report.html'}")
+
+
+def _holds(output: Path, expected: dict[str, Any]) -> bool:
+    file = output / "metrics.json"
+    return file.exists() and json.loads(json.dumps(expected)).items() <= read_json(file).items()
 
 
 def _reading_as_in_training(config: Config, origin: Origin) -> Config:

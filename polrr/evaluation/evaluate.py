@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from polrr.camera.images import write_png
+from polrr.camera.images import quantize, write_png
 from polrr.camera.reader import Announcer
 from polrr.data.batch import Batch
 from polrr.data.cache import digest
@@ -33,6 +33,7 @@ def evaluate(
     device: torch.device,
     output: Path,
     provenance: dict[str, Any],
+    save_layers: bool = False,
 ) -> Scores:
     """Write `metrics.json`, `per_image.csv`, `report.html` and pictures; return the means."""
     protocol = PROTOCOLS[protocol_name]
@@ -60,6 +61,8 @@ def evaluate(
         else:
             estimate = method(name, batch.frames)
         per_image[name] = score(estimate, batch, metrics, protocol)
+        for layer, image in estimate.layers.items() if save_layers else ():
+            write_png(output / "layers" / f"{name}_{layer}.png", quantize(image[0]))
         write_png(picture_path(output, name), panel(estimate, batch))
         corners[name], detail = inset(estimate, batch)
         write_png(inset_path(output, name), detail)

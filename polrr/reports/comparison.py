@@ -1,10 +1,10 @@
 """From eval folders to the rows of one table."""
 
 import logging
-import re
 from collections import Counter
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -21,22 +21,25 @@ log = logging.getLogger(__name__)
 RESAMPLES = 5000
 INPUT_LABEL = "Input"
 NEEDED_KEYS = {"label", "source", "protocol", "test_set", "per_image", "data", "count"}
-# A key that was typed for a run, as its default label lists it.
-SETTING = re.compile(r" [a-z_]+(?:\.\w+)+=\S*")
+# The content of an eval's metrics.json.
+Record = dict[str, Any]
 
 
 @dataclass
 class Row:
-    """Evals of runs that differ in nothing but their seed."""
+    """The evals of one method: of runs that differ only in their seed, on each test set."""
 
     label: str
-    evals: dict[Path, dict[str, Any]]
+    evals: dict[Path, Record]
+
+    def on(self, test_set: str) -> "Row":
+        return Row(self.label, {k: x for k, x in self.evals.items() if x["test_set"] == test_set})
 
     def scores(self, layer: str, metric: str) -> NDArray[np.float64] | None:
-        """`(seeds, images)`, or None if the method does not estimate that layer."""
-        if any(metrics[layer] is None for metrics in self.evals.values()):
+        """`(seeds, images)` of a row on one test set, or None if it has no such scores."""
+        if not self.evals or any(record[layer] is None for record in self.evals.values()):
             return None
-        per_image = (metrics["per_image"].values() for metrics in self.evals.values())
+        per_image = (record["per_image"].values() for record in self.evals.values())
         return np.array([[x[layer][metric] for x in images if x[layer]] for images in per_image])
 
     @property
@@ -50,12 +53,12 @@ class Row:
         return bool(self.first[1]["transmission"] == self.first[1]["input"])
 
     @property
-    def first(self) -> tuple[Path, dict[str, Any]]:
+    def first(self) -> tuple[Path, Record]:
         return next(iter(self.evals.items()))
 
 
 def read_rows(folders: list[Path]) -> list[Row]:
-    """Every eval in or under the folders. They must share a protocol and a test set."""
+    """Every eval in or under the folders, led by a row for M itself unless they hold one."""
     rows: list[Row] = []
     places = {}
     for folder in folders:
@@ -63,110 +66,118 @@ def read_rows(folders: list[Path]) -> list[Row]:
         if not files:
             raise UserError(f"{folder} holds no metrics.json. Give folders that eval wrote.")
         for file in files:
-            metrics = _read_metrics(file)
             places[file.parent] = Path(folder.resolve().name, file.parent.relative_to(folder))
-            if rows:
-                _require_comparable(file.parent, metrics, *rows[0].first)
-            namesakes = [row for row in rows if row.label == metrics["label"]]
-            earlier = (other for row in namesakes for other in row.evals.values())
-            if any(metrics["per_image"] == other["per_image"] for other in earlier):
-                continue  # The same result twice is not a second seed.
-            if row := next((row for row in namesakes if _is_another_seed(metrics, row)), None):
-                row.evals[file.parent] = metrics
-            else:
-                rows.append(Row(metrics["label"], {file.parent: metrics}))
-    _shorten_labels(rows)
+            _add(rows, file.parent, _read_record(file))
     counts = Counter(row.label for row in rows)
     for label in (label for label, count in counts.items() if count > 1):
         log.warning(
             f"The evals labelled {label} are not known to differ in their seed alone, so they have"
-            f" {counts[label]} rows. Tell them apart with eval label=."
+            f" {counts[label]} rows. Name them with rows=."
         )
     for row in rows:
         row.label += f" ({places[row.first[0]].as_posix()})" if counts[row.label] > 1 else ""
-    return rows
+    has_input = any(row.is_input or row.label == INPUT_LABEL for row in rows)
+    return rows if has_input else [_input_row(rows), *rows]
 
 
-def _shorten_labels(rows: list[Row]) -> None:
-    """Drop the keys that all trained rows share, and the section from the others if it is clear."""
-    trained = [row for row in rows if row.first[1]["origin"]["seed"] is not None]
-    typed = [set(SETTING.findall(row.label)) for row in trained]
-    shared = set.intersection(*typed) if typed else set()
-    kept = {word for row in rows for word in SETTING.findall(row.label)} - shared
-    names = Counter(key.partition(".")[2] for key in {word.partition("=")[0] for word in kept})
-
-    def shortened(match: re.Match[str]) -> str:
-        if match[0] in shared:
-            return ""
-        short = match[0].partition(".")[2]
-        return f" {short}" if names[short.partition("=")[0]] == 1 else match[0]
-
-    for row in rows:
-        row.label = SETTING.sub(shortened, row.label)
+def find_row(rows: list[Row], key: str, which: str) -> Row:
+    """By its label, or by a folder that holds evals of this row alone."""
+    folder = Path(which).resolve()
+    found = [row for row in rows if row.label == which] or [
+        row
+        for row in rows
+        if row.label != INPUT_LABEL and any(x.resolve().is_relative_to(folder) for x in row.evals)
+    ]
+    if len(found) != 1:
+        labels = "; ".join(row.label for row in rows)
+        raise UserError(f"{key}={which}: expected one row's eval folder, or its label: {labels}.")
+    return found[0]
 
 
-def find_row(rows: list[Row], label: str) -> Row:
-    """By its label in the table, or as eval gave it, with or without its typed keys."""
-    for label_of in (
-        lambda row: row.label,
-        lambda row: row.first[1]["label"],
-        lambda row: SETTING.sub("", row.first[1]["label"]),
-    ):
-        if len(found := [row for row in rows if label_of(row) == label]) == 1:
-            return found[0]
-    labels = "; ".join(row.label for row in rows)
-    raise UserError(f"against={label}: expected one of the labels: {labels}.")
+def named_rows(rows: list[Row], names: Mapping[str, str]) -> list[Row]:
+    return [replace(find_row(rows, f"rows.{k}", which), label=k) for k, which in names.items()]
 
 
-def with_input(rows: list[Row]) -> list[Row]:
-    """Led by a row for M itself, whose scores every eval holds, unless they have one."""
-    if any(row.is_input or row.label == INPUT_LABEL for row in rows):
-        return rows
-    folder, metrics = rows[0].first
+def shared_test_sets(rows: list[Row]) -> dict[str, str]:
+    """Each test set's digest by its name. They need one protocol, and a method that has all."""
+    evals = [each for row in rows for each in row.evals.items()]
+    first_folder, first = evals[0]
+    firsts: dict[str, tuple[Path, Record]] = {}
+    for folder, record in evals:
+        if record["protocol"] != first["protocol"]:
+            raise UserError(
+                f"{folder} has protocol={record['protocol']} and {first_folder} has"
+                f" protocol={first['protocol']}. Run eval again with one protocol."
+            )
+        firsts.setdefault(record["test_set"], (folder, record))
+    names = {
+        PurePath(*PurePath(x["data"]).parts[-2:]).as_posix(): k for k, (_, x) in firsts.items()
+    }
+    methods = [row for row in rows if not row.is_input] or rows
+    has_all = any(all(row.on(test_set).evals for test_set in firsts) for row in methods)
+    if len(names) < len(firsts) or not has_all:
+        listed = " and ".join(f"{folder} ({record['data']})" for folder, record in firsts.values())
+        raise UserError(
+            f"{listed} were scored on different test sets. To stand side by side, the sets need"
+            " different names, and one method that was scored on all of them."
+        )
+    return names
 
-    def as_method(scores: dict[str, Any]) -> dict[str, Any]:
+
+def _add(rows: list[Row], folder: Path, record: Record) -> None:
+    namesakes = [row for row in rows if row.label == record["label"]]
+    earlier = (other for row in namesakes for other in row.evals.values())
+    if any(record["per_image"] == other["per_image"] for other in earlier):
+        return  # The same result twice is not a second seed.
+    for row in namesakes:
+        if all(_share_a_row(record, other) for other in row.evals.values()):
+            row.evals[folder] = record
+            return
+    rows.append(Row(record["label"], {folder: record}))
+
+
+def _share_a_row(one: Record, other: Record) -> bool:
+    """They are of one method, with different seeds or on different test sets."""
+
+    def method(record: Record) -> list[object]:
+        return [record["origin"]["recipe"], Path(record["source"]).name, record.get("precision")]
+
+    seeds = one["origin"]["seed"], other["origin"]["seed"]
+    if one["test_set"] != other["test_set"]:
+        # A folder of predictions belongs to one test set, so there the label has to decide.
+        return seeds == (None, None) or method(one) == method(other)
+    read_alike = all(one.get(key) == other.get(key) for key in ("dataset", "camera"))
+    return (
+        None not in seeds and seeds[0] != seeds[1] and read_alike and method(one) == method(other)
+    )
+
+
+def _input_row(rows: list[Row]) -> Row:
+    """Every eval holds the scores of M."""
+
+    def as_method(scores: Record) -> Record:
         return scores | {"transmission": scores["input"], "reflection": None}
 
-    per_image = {name: as_method(scores) for name, scores in metrics["per_image"].items()}
-    return [Row(INPUT_LABEL, {folder: as_method(metrics) | {"per_image": per_image}}), *rows]
+    by_set = {x["test_set"]: (folder, x) for row in rows for folder, x in row.evals.items()}
+    evals = {}
+    for folder, record in by_set.values():
+        per_image = {name: as_method(scores) for name, scores in record["per_image"].items()}
+        evals[folder] = as_method(record) | {"per_image": per_image, "cost": None}
+    return Row(INPUT_LABEL, evals)
 
 
-def _read_metrics(file: Path) -> dict[str, Any]:
-    metrics = read_json(file)
-    if not isinstance(metrics, dict) or not metrics.keys() >= NEEDED_KEYS:
+def _read_record(file: Path) -> Record:
+    record = read_json(file)
+    if not isinstance(record, dict) or not record.keys() >= NEEDED_KEYS:
         raise UserError(f"{file} was not written by eval. Leave its folder out.")
-    if "origin" not in metrics:  # Written by polrr 0.1, which had one table of metrics.
-        metrics["origin"] = asdict(format_1_origin(Path(metrics["source"]), None))
-        metrics["metrics"] = {name: each.record() for name, each in standard_metrics().items()}
-    return metrics
-
-
-def _is_another_seed(metrics: dict[str, Any], row: Row) -> bool:
-    def method(each: dict[str, Any]) -> list[object]:
-        settings = [each.get(key) for key in ("dataset", "camera", "precision")]
-        return [each["origin"]["recipe"], Path(each["source"]).name, *settings]
-
-    seeds = [None, *(each["origin"]["seed"] for each in row.evals.values())]
-    return metrics["origin"]["seed"] not in seeds and method(metrics) == method(row.first[1])
-
-
-def _require_comparable(
-    folder: Path, metrics: dict[str, Any], other_folder: Path, other: dict[str, Any]
-) -> None:
-    if metrics["protocol"] != other["protocol"]:
-        raise UserError(
-            f"{folder} has protocol={metrics['protocol']} and {other_folder} has"
-            f" protocol={other['protocol']}. Run eval again with one protocol."
-        )
-    if metrics["test_set"] != other["test_set"]:
-        raise UserError(
-            f"{folder} ({metrics['data']}) and {other_folder} ({other['data']}) were scored on"
-            " different test sets. Compare one test set at a time."
-        )
+    if "origin" not in record:  # Written by polrr 0.1, which had one table of metrics.
+        record["origin"] = asdict(format_1_origin(Path(record["source"]), None))
+        record["metrics"] = {name: each.record() for name, each in standard_metrics().items()}
+    return record
 
 
 def paired_difference(row: Row, reference: Row, seed: int = 0) -> tuple[float, float, float]:
-    """The mean gain in T's PSNR, and its 95% bootstrap interval.
+    """The mean gain in T's PSNR on one test set, and its 95% bootstrap interval.
 
     Both rows get the same resample of the images, and each its own resample of its seeds.
     """

@@ -1,9 +1,9 @@
 """One table of results, as text, Markdown, LaTeX and CSV. Labels stay text in each."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
+from itertools import groupby
 
 from polrr.evaluation.metrics import Metric
 from polrr.reports.comparison import Row, paired_difference
@@ -25,67 +25,90 @@ LATEX_WORDS = {
 
 
 @dataclass
-class Table:
-    rows: list[Row]
-    reference: Row
+class Column:
+    # None in a column that belongs to no test set.
+    test_set: str | None
+    title: str
+    texts: Sequence[str]
+    # The CSV file's columns for it, by name, with every digit.
+    values: dict[str, Sequence[object]]
+    best: Sequence[int] = ()
+    shown: bool = True
 
-    def __post_init__(self) -> None:
-        tables = [each["metrics"] for row in self.rows for each in row.evals.values()]
+
+class Table:
+    def __init__(self, rows: list[Row], reference: Row, test_sets: dict[str, str]) -> None:
+        self.rows, self.reference, self.test_sets = rows, reference, test_sets
+        seeds = [max(len(row.on(each).evals) for each in test_sets.values()) for row in rows]
+        self.has_seeds = max(seeds) > 1
+        labels = [row.label for row in rows]
+        self.columns = [
+            Column(None, "Method", labels, {"method": labels}),
+            Column(None, "Seeds", list(map(str, seeds)), {"seeds": seeds}, shown=self.has_seeds),
+            self._cost("parameters", "Parameters (M)", 1e6),
+            self._cost("flops", "GFLOPs", 1e9),
+        ]
+        for name in test_sets:
+            self.columns += [*self._scores(name), self._gain(name)]
+
+    def _cost(self, key: str, title: str, unit: float) -> Column:
+        first_set = next(iter(self.test_sets.values()))
+        records = (next(iter(row.on(first_set).evals.values()), {}) for row in self.rows)
+        values = [(record.get("cost") or {}).get(key) for record in records]
+        texts = ["-" if value is None else f"{value / unit:.2f}" for value in values]
+        return Column(None, title, texts, {key: values}, shown=any(values))
+
+    def _scores(self, test_set: str) -> Iterator[Column]:
+        rows = [row.on(self.test_sets[test_set]) for row in self.rows]
+        tables = [record["metrics"] for row in rows for record in row.evals.values()]
         # A title tells LPIPS on one backbone from LPIPS on another.
-        shared = [name for name, x in tables[0].items() if all(x == y.get(name) for y in tables)]
-        self.columns = {
-            (layer, name): Metric(**tables[0][name]) for layer in LAYER_TITLES for name in shared
-        }
-        self.has_seeds = any(len(row.evals) > 1 for row in self.rows)
-        self.gains = {
-            row.label: paired_difference(row, self.reference)
-            for row in self.rows
-            if row is not self.reference
-        }
+        shared = {k: x for k, x in tables[0].items() if all(x == y.get(k) for y in tables)}
+        for layer in LAYER_TITLES:
+            for name, metric in shared.items():
+                yield _score_column(test_set, rows, layer, name, Metric(**metric))
+
+    def _gain(self, test_set: str) -> Column:
+        *rows, reference = (x.on(self.test_sets[test_set]) for x in (*self.rows, self.reference))
+        gains = [
+            paired_difference(row, reference)
+            if row.evals and reference.evals and row.label != reference.label
+            else None
+            for row in rows
+        ]
+        texts = ["{:+.2f} ({:+.2f} to {:+.2f})".format(*gain) if gain else "-" for gain in gains]
+        parts = zip(*(gain or [None] * 3 for gain in gains), strict=True)
+        values = zip(("gain", "gain_low", "gain_high"), parts, strict=True)
+        return Column(test_set, "Gain (dB)", texts, dict(values))
 
     @property
     def caption(self) -> str:
-        _, metrics = self.reference.first
-        path = PurePath(metrics["data"])
-        data = PurePath(path.parent.name, path.name).as_posix()
+        records = {x["test_set"]: x for row in self.rows for x in row.evals.values()}
+        sets = [f"{records[key]['count']} images of {name}" for name, key in self.test_sets.items()]
         seeds = " Mean ± standard deviation over seeds." if self.has_seeds else ""
+        has_flops = any(column.shown and "flops" in column.values for column in self.columns)
+        flops = f" FLOPs are for the first image of {next(iter(self.test_sets))}." * has_flops
         return (
-            f"{metrics['count']} images of {data}, {metrics['protocol']} protocol.{seeds} Gain is"
-            f" in T's PSNR over {self.reference.label}, with a 95% paired bootstrap interval."
+            f"{' and '.join(sets)}, {self.reference.first[1]['protocol']} protocol.{seeds}{flops}"
+            f" Gain is in T's PSNR over {self.reference.label}, with a 95% paired bootstrap"
+            " interval."
         )
 
     def cells(self, escape: Callable[[str], str] = str, bold: str = "{}") -> list[list[str]]:
         """The header and the rows. `bold` is a format for each column's best figure."""
-        columns = [["Method", *(escape(" ".join(row.label.split())) for row in self.rows)]]
-        if self.has_seeds:
-            columns.append(["Seeds", *(str(len(row.evals)) for row in self.rows)])
-        summaries = zip(*(_summaries(row, self.columns) for row in self.rows), strict=True)
-        for ((layer, _), metric), column in zip(self.columns.items(), summaries, strict=True):
-            means = [round(mean, metric.digits) for mean, _ in column if mean is not None]
-            if not means:
-                continue
-            best = max(means) if metric.higher_is_better else min(means)
-            direction = "" if metric.higher_is_better else " (lower is better)"
-            columns.append([escape(f"{LAYER_TITLES[layer]} {metric.title}{direction}")])
-            for mean, spread in column:
-                shown = (f"{x:.{metric.digits}f}" for x in (mean, spread) if x is not None)
-                cell = escape(" ± ".join(shown) or "-")
-                is_best = mean is not None and round(mean, metric.digits) == best
-                columns[-1].append(bold.format(cell) if is_best else cell)
-        gains = (self.gains.get(row.label) for row in self.rows)
-        template = "{:+.2f} ({:+.2f} to {:+.2f})"
-        columns.append(["Gain (dB)", *(template.format(*x) if x else "-" for x in gains)])
+        columns = []
+        for column in self._shown:
+            texts = [escape(" ".join(text.split())) for text in column.texts]
+            marked = (bold.format(x) if i in column.best else x for i, x in enumerate(texts))
+            columns.append([escape(self._titled(column, column.title)), *marked])
         return [list(line) for line in zip(*columns, strict=True)]
 
     def csv_rows(self) -> list[list[object]]:
-        names = [f"{layer}_{metric}{end}" for layer, metric in self.columns for end in ("", "_std")]
-        lines: list[list[object]] = [["method", "seeds", *names, "gain", "gain_low", "gain_high"]]
-        for row in self.rows:
-            scores = [value for summary in _summaries(row, self.columns) for value in summary]
-            lines.append(
-                [row.label, len(row.evals), *scores, *self.gains.get(row.label, [None] * 3)]
-            )
-        return lines
+        columns = (
+            [self._titled(column, name), *values]
+            for column in self.columns
+            for name, values in column.values.items()
+        )
+        return [list(line) for line in zip(*columns, strict=True)]
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
@@ -101,34 +124,57 @@ class Table:
         def escape(text: str) -> str:
             return " ".join(text.split()).translate(str.maketrans(LATEX_WORDS))
 
-        cells = self.cells(escape, r"\textbf{{{}}}")
-        header, *body = (" & ".join(line) + r" \\" for line in cells)
+        header = [[escape(column.title) for column in self._shown]]
+        if len(self.test_sets) > 1:
+            spans = groupby(column.test_set or "" for column in self._shown)
+            span = r"\multicolumn{{{}}}{{c}}{{{}}}".format
+            header.insert(0, [span(len(list(group)), escape(name)) for name, group in spans])
+        body = self.cells(escape, r"\textbf{{{}}}")[1:]
         lines = [
             r"% Needs \usepackage{booktabs}.",
             r"\begin{table*}",
             r"\centering",
-            rf"\begin{{tabular}}{{l{'c' * (len(cells[0]) - 1)}}}",
-            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            rf"\begin{{tabular}}{{l{'c' * (len(self._shown) - 1)}}}",
+            r"\toprule",
+            *(" & ".join(line) + r" \\" for line in header),
+            r"\midrule",
+            *(" & ".join(line) + r" \\" for line in body),
+            r"\bottomrule",
             r"\end{tabular}",
             rf"\caption{{{escape(self.caption)}}}",
             r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"
 
+    @property
+    def _shown(self) -> list[Column]:
+        return [column for column in self.columns if column.shown]
 
-def _summaries(
-    row: Row, columns: Iterable[tuple[str, str]]
-) -> list[tuple[float | None, float | None]]:
-    """For each column, the mean and, given several seeds, their standard deviation."""
-    summaries: list[tuple[float | None, float | None]] = []
-    for layer, metric in columns:
-        scores = row.scores(layer, metric)
-        if scores is None:
-            summaries.append((None, None))
-        else:
-            spread = float(scores.mean(1).std(ddof=1)) if len(scores) > 1 else None
-            summaries.append((float(scores.mean()), spread))
-    return summaries
+    def _titled(self, column: Column, title: str) -> str:
+        is_ambiguous = column.test_set and len(self.test_sets) > 1
+        return f"{column.test_set}: {title}" if is_ambiguous else title
+
+
+def _score_column(test_set: str, rows: list[Row], layer: str, name: str, metric: Metric) -> Column:
+    """Each row's mean and, given several seeds, their standard deviation."""
+    scores = [row.scores(layer, name) for row in rows]
+    means = [None if x is None else float(x.mean()) for x in scores]
+    spreads = [None if x is None or len(x) < 2 else float(x.mean(1).std(ddof=1)) for x in scores]
+    texts = [
+        " ± ".join(f"{x:.{metric.digits}f}" for x in pair if x is not None) or "-"
+        for pair in zip(means, spreads, strict=True)
+    ]
+    rounded = {i: round(mean, metric.digits) for i, mean in enumerate(means) if mean is not None}
+    top = (max if metric.higher_is_better else min)(rounded.values(), default=None)
+    direction = "" if metric.higher_is_better else " (lower is better)"
+    return Column(
+        test_set,
+        f"{LAYER_TITLES[layer]} {metric.title}{direction}",
+        texts,
+        {f"{layer}_{name}": means, f"{layer}_{name}_std": spreads},
+        best=[index for index, mean in rounded.items() if mean == top],
+        shown=bool(rounded),
+    )
 
 
 def aligned(cells: list[list[str]]) -> str:

@@ -123,15 +123,43 @@ def test_a_table_has_an_input_row_its_best_figures_in_bold_and_no_absolute_path(
     assert f"3 images of {dataset.name}/test," in markdown
 
 
-def test_labels_keep_only_the_keys_that_tell_rows_apart(dataset):
-    shared = *TINY, f"data.root={dataset}", "trainer.max_steps=1", "trainer.log_every=20"
-    run("train", "-m", *shared, "optim.lr=0.01,0.02", "output=runs")
-    run("eval", "-m", "checkpoint=runs/*", "output=evals")
-    name = "smoke model=stokes loss=log_mse"
-    assert list(seeds_by_row()) == [f"{name} lr=0.01", f"{name} lr=0.02"]
-    whole = json.loads(Path("evals/1/metrics.json").read_text())["label"]
-    run("compare", "evals=evals", f"against={whole}", "pictures=0", "output=other")
-    assert "lr=0.02, with" in Path("other/table.md").read_text("utf-8")
+def test_the_user_names_and_orders_rows_and_picks_the_images(dataset):
+    run("eval", "-m", "method=yang,malus,min_angle", f"data.root={dataset}", "output=evals")
+    rows = "rows={w/o it: Malus minimum, M: Input, Theirs: evals/0}"
+    run("compare", "evals=evals", rows, "against=Theirs", "images=[p3]", "output=out")
+    table = list(csv.DictReader(Path("out/table.csv").read_text().splitlines()))
+    assert [row["method"] for row in table] == ["w/o it", "M", "Theirs"] and not table[2]["gain"]
+    malus = json.loads(Path("evals/1/metrics.json").read_text())["transmission"]["psnr"]
+    assert float(table[0]["transmission_psnr"]) == pytest.approx(malus)
+    shown, mixed = load_image("out/sheet.png"), load_image("evals/1/pictures/p3.png")[:, :48]
+    assert np.median(abs(shown[24:72, :48].astype(int) - mixed)) == 0
+    assert "Malus minimum; " in refusal("compare", "evals=evals", "rows.All=evals")
+    assert "such as p1" in refusal("compare", "evals=evals", "images=p9")
+
+
+def test_test_sets_stand_side_by_side_with_each_models_cost(dataset):
+    own = f"model._target_={__name__}.OneLayer", "~model.width", "loss=log_mse", "label=ours"
+    run("train", "experiment=smoke", *own, f"data.root={dataset}", "output=run")
+    named = f"model_class={__name__}.OneLayer"
+    run("eval", "-m", "checkpoint=run", named, "split=test,val", "output=evals/a")
+    run("eval", "method=malus", f"data.root={dataset}", "split=val", "output=evals/b")
+    run("compare", "evals=evals", "output=out")
+    _, ours, malus = csv.DictReader(Path("out/table.csv").read_text().splitlines())
+    assert (ours["seeds"], ours["parameters"], malus["flops"]) == ("1", "36", "")
+    assert int(ours["flops"]) == 2 * 36 * 48 * 48
+    for number, split in enumerate(("test", "val")):
+        scores = json.loads(Path(f"evals/a/{number}/metrics.json").read_text())["transmission"]
+        key = f"{dataset.name}/{split}: transmission_psnr"
+        assert float(ours[key]) == pytest.approx(scores["psnr"]) and bool(malus[key]) == number
+    assert rf"\multicolumn{{5}}{{c}}{{{dataset.name}/val}}" in Path("out/table.tex").read_text()
+
+
+class OneLayer(torch.nn.Conv2d):
+    def __init__(self):
+        super().__init__(4, 1, 3, padding=1, bias=False)
+
+    def forward(self, planes):
+        return Separation(super().forward(planes))
 
 
 def test_the_inset_shows_the_reflection_at_full_resolution():

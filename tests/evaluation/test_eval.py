@@ -85,6 +85,13 @@ def test_what_predict_wrote_scores_like_the_method(dataset):
         assert stored[layer] == pytest.approx(direct[layer], abs=1e-3)
 
 
+def test_saved_layers_score_like_the_method(dataset):
+    direct = scored("method=malus", f"data.root={dataset}", "save_layers=true", output="direct")
+    stored = scored("predictions=direct/layers", f"data.root={dataset}")
+    for layer in ("transmission", "reflection"):
+        assert stored[layer] == pytest.approx(direct[layer], abs=1e-3)
+
+
 @pytest.mark.parametrize("bits", [8, 16])
 def test_exported_inputs_score_as_the_input_but_only_if_their_coding_is_given(dataset, bits):
     data = f"data.root={dataset}"
