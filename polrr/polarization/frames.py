@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from polrr.polarization.mosaic import Layout, debayer
+from polrr.polarization.mosaic import Layout, debayer, join_mosaic, split_mosaic
 from polrr.polarization.stokes import ANGLES, mean_of_angles
 from polrr.polarization.symmetry import Symmetry
 
@@ -21,6 +22,8 @@ class Frames:
     layout: Layout | None = None
     # The colours of each 2x2 pixels of `samples`, such as RGGB.
     bayer: str | None = None
+    # `(B, 1, *sensor_size)`, 1 where the user says that there is glass.
+    mask: Tensor | None = None
 
     @property
     def colours(self) -> int:
@@ -29,8 +32,23 @@ class Frames:
     @property
     def sensor_size(self) -> tuple[int, int]:
         """A mosaic has twice the height and width of its angle planes."""
-        height, width = self.samples.shape[-2:]
+        height, width = self.size
         return (2 * height, 2 * width) if self.layout else (height, width)
+
+    @property
+    def period(self) -> int:
+        """After how many of the sensor's pixels the angles repeat. In a stack, all have all."""
+        return 1 if not self.layout else 4 if self.bayer else 2
+
+    @property
+    def device(self) -> torch.device:
+        return self.samples.device
+
+    @cached_property
+    def mosaic(self) -> Tensor:
+        """`(B, *sensor_size)`, for frames that have a layout."""
+        assert self.layout
+        return join_mosaic(self.samples[:, 0], self.layout)
 
     def planes(self) -> Tensor:
         """`(B, colours, 4, H, W)`: every colour of every angle, at each pixel of the planes."""
@@ -54,16 +72,20 @@ class Frames:
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Frames":
         """With other samples at the same sites."""
-        return Frames(function(self.samples), self.layout, self.bayer)
+        return Frames(function(self.samples), self.layout, self.bayer, self.mask)
 
     def to(self, device: torch.device) -> "Frames":
-        return self.map(lambda samples: samples.to(device))
+        mask = None if self.mask is None else self.mask.to(device)
+        return Frames(self.samples.to(device), self.layout, self.bayer, mask)
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Frames":
         """A window, in pixels of the planes. An odd offset shifts the colour pattern."""
         samples = self.samples[..., top : top + height, left : left + width]
         bayer = self._moved_bayer(lambda sites: sites[top % 2 :, left % 2 :])
-        return Frames(samples, self.layout, bayer)
+        mask, scale = self.mask, 2 if self.layout else 1
+        if mask is not None:
+            mask = mask[..., scale * top :, scale * left :][..., : scale * height, : scale * width]
+        return Frames(samples, self.layout, bayer, mask)
 
     def turned(self, symmetry: Symmetry) -> "Frames":
         """What the sensor would have given if it had been flipped and turned with the view."""
@@ -73,7 +95,8 @@ class Frames:
             new_angle = {ANGLES[old]: ANGLES[new] for new, old in enumerate(symmetry.angle_order)}
             layout = tuple(new_angle[angle] for angle in sites)
         bayer = self._moved_bayer(symmetry.of_image)
-        return Frames(symmetry.of_planes(self.samples), layout, bayer)
+        mask = None if self.mask is None else symmetry.of_image(self.mask)
+        return Frames(symmetry.of_planes(self.samples), layout, bayer, mask)
 
     def _moved_bayer(self, move: Callable[[Tensor], Tensor]) -> str | None:
         if not self.bayer:
@@ -82,6 +105,38 @@ class Frames:
         height, width = (4 + side % 2 for side in self.size)
         sites = torch.arange(4).view(2, 2).tile(3, 3)[:height, :width]
         return "".join(self.bayer[site] for site in move(sites)[:2, :2].flatten().tolist())
+
+
+class MosaicFrames(Frames):
+    """Frames that are held as their mosaic, and split into planes only for a model that asks."""
+
+    def __init__(
+        self, mosaic: Tensor, layout: Layout, bayer: str | None, mask: Tensor | None = None
+    ) -> None:
+        """`mosaic` is `(B, H, W)`, with even sides."""
+        vars(self).update(mosaic=mosaic, layout=layout, bayer=bayer, mask=mask)
+
+    @cached_property
+    def samples(self) -> Tensor:  # type: ignore[override]
+        assert self.layout
+        return split_mosaic(self.mosaic, self.layout)[:, None]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.mosaic.shape[1] // 2, self.mosaic.shape[2] // 2
+
+    @property
+    def colours(self) -> int:
+        return 3 if self.bayer else 1
+
+    @property
+    def device(self) -> torch.device:
+        return self.mosaic.device
+
+    def to(self, device: torch.device) -> Frames:
+        assert self.layout
+        mask = None if self.mask is None else self.mask.to(device)
+        return MosaicFrames(self.mosaic.to(device), self.layout, self.bayer, mask)
 
 
 def join_frames(parts: Sequence[Frames]) -> Frames:

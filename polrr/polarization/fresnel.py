@@ -12,9 +12,9 @@ def surface_amplitudes(cos_incidence: Tensor, index: Tensor | float) -> tuple[Te
     return r_s, r_p
 
 
-def pane_reflectance(amplitude: Tensor) -> Tensor:
-    """2r / (1 + r), with r = amplitude^2: both surfaces and every bounce between them."""
-    return 2 * amplitude**2 / (1 + amplitude**2)
+def pane_reflectance(amplitude: Tensor, surfaces: Tensor | int = 2) -> Tensor:
+    """n r / (1 + (n - 1) r), with r = amplitude^2: n surfaces and every bounce between them."""
+    return surfaces * amplitude**2 / (1 + (surfaces - 1) * amplitude**2)
 
 
 def rotation(angle: Tensor) -> Tensor:
@@ -26,14 +26,15 @@ def rotation(angle: Tensor) -> Tensor:
 
 
 def pane_matrices(
-    cos_incidence: Tensor, s_angle: Tensor, index: Tensor | float
+    cos_incidence: Tensor, s_angle: Tensor, index: Tensor | float, surfaces: Tensor | int = 2
 ) -> tuple[Tensor, Tensor]:
     """The `(..., 3, 3)` Mueller matrices, on (I, Q, U), of a pane's reflection and transmission.
 
     `s_angle` is the direction in the image that is perpendicular to the plane of incidence.
+    Water has one surface, a pane two, and double glazing four.
     """
     r_s, r_p = surface_amplitudes(cos_incidence, index)
-    s, p = pane_reflectance(r_s), pane_reflectance(r_p)
+    s, p = pane_reflectance(r_s, surfaces), pane_reflectance(r_p, surfaces)
     # Past Brewster's angle r_p changes sign, which mirrors U.
     reflection = _diattenuator(s, p, (r_s * r_p).sign())
     transmission = _diattenuator(1 - s, 1 - p, 1.0)

@@ -35,6 +35,17 @@ def _sites(layout: Layout) -> list[tuple[int, int]]:
     return [divmod(layout.index(angle), 2) for angle in ANGLES]
 
 
+def split_bayer(planes: Tensor) -> Tensor:
+    """`(B, 4, 2H, 2W)` planes of a colour mosaic as `(B, 4 tiles, 4, H, W)`, in reading order."""
+    return torch.stack([planes[..., y::2, x::2] for y in (0, 1) for x in (0, 1)], dim=1)
+
+
+def by_colour(tiles: Tensor, bayer: str) -> Tensor:
+    """`(B, 4 tiles, ...)` as `(B, 3, ...)`, with the two green tiles averaged."""
+    red, green, blue = (tiles[:, bayer.index(colour)] for colour in "RGB")
+    return torch.stack([red, (green + tiles[:, bayer.rindex("G")]) / 2, blue], dim=1)
+
+
 def binomial_blur(images: Tensor) -> Tensor:
     """Filter `(B, C, H, W)` with [1, 2, 1] / 4 along both axes, repeating the border."""
     padded = F.pad(images, (1, 1, 1, 1), mode="replicate")

@@ -5,6 +5,7 @@ ONNX backend, and has a quick gradient.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -13,7 +14,9 @@ LARGE, BLOCKS = 400, 16
 
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
-    """`(..., H, W)` to `(..., *size)`."""
+    """`(..., H, W)` to `(..., *size)`. At its own size, the result is `images` itself."""
+    if not torch.compiler.is_exporting() and images.shape[-2:] == tuple(size):
+        return images
     down, across = (
         resampling_matrix(old, new, images)
         for old, new in zip(images.shape[-2:], size, strict=True)
@@ -38,10 +41,16 @@ def _banded_product(matrix: Tensor, images: Tensor) -> Tensor:
 
 def resampling_matrix(old: int, new: int, like: Tensor) -> Tensor:
     """`(new, old)`: triangles as wide as the larger of the two pixels, each summing to 1."""
-    source, target = (
-        (torch.arange(length, device=like.device, dtype=like.dtype) + 0.5) / length
-        for length in (old, new)
-    )
+    make = _triangles if torch.compiler.is_exporting() else _kept_triangles
+    return make(old, new, like.dtype, like.device)
+
+
+def _triangles(old: int, new: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    source, target = ((torch.arange(n, device=device, dtype=dtype) + 0.5) / n for n in (old, new))
     coarser = (0.5 / source[0]).minimum(0.5 / target[0])
     weights = (1 - (target[:, None] - source).abs() * coarser).clamp_min(0)
     return weights / weights.sum(1, keepdim=True)
+
+
+# Made outside inference mode, since training may ask for the same matrix later.
+_kept_triangles = lru_cache(maxsize=32)(torch.inference_mode(False)(_triangles))

@@ -1,13 +1,19 @@
 """Scenes with polarization of their own: `(3, 3, S, S)` Stokes images of R, G and B, of mean 1."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from polrr.simulation.layouts import SceneLayout
 from polrr.simulation.materials import Light, Materials
 from polrr.simulation.noise import Image, complex_normal, log_uniform, random_colours, smooth_field
+
+# A photograph is divided into this many regions, each of one material.
+REGIONS = 14
 
 
 def procedural_scene(size: int, rng: np.random.Generator) -> Tensor:
@@ -21,13 +27,48 @@ def procedural_scene(size: int, rng: np.random.Generator) -> Tensor:
 def scene_from_photograph(linear: Image, rng: np.random.Generator) -> Tensor:
     """Give a linear `(3, S, S)` photograph a plausible polarization that follows its regions."""
     size = linear.shape[-1]
-    intensity = linear / max(float(linear.mean()), 1e-6) + np.float32(0.01)
-    tone = np.log(cv2.GaussianBlur(intensity.mean(0), (0, 0), rng.uniform(0.5, size / 60)))
-    phase, strength = (smooth_field(size, rng, rng.integers(2, 9)) for _ in range(2))
-    phase = rng.uniform(0, 2) * phase + rng.normal(0, 1) * tone
-    strength = 0.7 * strength - rng.uniform(0, 0.8) * tone
-    degree = log_uniform(rng, 0.01, 0.12) * np.exp(strength + 1j * phase)
-    return _finish(Light(intensity, degree * intensity), rng)
+    # A camera's own processing adds contrast and colour that raw light does not have.
+    intensity = (linear / max(float(linear.mean()), 1e-6) + 0.01) ** rng.uniform(0.65, 1.1)
+    grey = intensity.mean(0)
+    intensity = grey + (intensity - grey) * rng.uniform(0.4, 1)
+    regions = _regions(intensity, rng)
+
+    def spread(per_region: NDArray[Any]) -> NDArray[Any]:
+        return np.tensordot(per_region.astype(np.complex64), regions, 1)
+
+    degree = log_uniform(rng, 0.008, 0.09) * np.exp(rng.normal(0, 0.7, REGIONS))
+    direction = np.exp(1j * rng.normal(0, rng.uniform(0.2, 2.5), REGIONS))
+    # Umov's law: the darker a surface, the more its light is polarized.
+    polarized = spread(degree * direction) * intensity ** rng.uniform(0.3, 1)
+
+    # Gloss is the white part of the light. On a round surface its angle follows the contour.
+    along_y, along_x = np.gradient(cv2.GaussianBlur(grey, (0, 0), size * rng.uniform(0.01, 0.04)))
+    contour = (along_x + 1j * along_y) ** 2
+    contour /= np.abs(contour) + np.median(np.abs(contour)) + 1e-12
+    is_glossy = rng.random(REGIONS) < rng.choice([0, 0.1, 0.3, 0.6])
+    gloss = is_glossy * rng.uniform(0.05, 0.45, REGIONS) * direction
+    turning = 1 + spread(rng.random(REGIONS) < 0.4) * (contour - 1)
+    polarized += spread(gloss) * turning * intensity.min(0) ** rng.uniform(0.5, 1)
+
+    # Skylight is what blue has over red, high in the picture.
+    air = (intensity[2] - intensity[0] - 0.05).clip(0) * np.linspace(2, -1, size).clip(0, 1)[
+        :, None
+    ]
+    phase = rng.uniform(0, 2 * np.pi) + 0.15 * smooth_field(size, rng, 2)
+    polarized += (rng.uniform(0, 0.8) * air * np.exp(1j * phase)).astype(np.complex64)
+    return _finish(Light(intensity, polarized), rng)
+
+
+def _regions(intensity: Image, rng: np.random.Generator) -> Image:
+    """`(REGIONS, S, S)` weights that sum to 1, by likeness in tone, hue and place to a few pixels."""
+    size = intensity.shape[-1]
+    red, green, blue = (np.log(cv2.GaussianBlur(each, (0, 0), size / 150)) for each in intensity)
+    place = np.indices((size, size), np.float32) * (rng.uniform(2, 6) / size)
+    features = np.stack([green, 3 * (red - green), 3 * (blue - green), *place]).reshape(5, -1)
+    centres = features[:, rng.integers(size * size, size=REGIONS)]
+    likeness = (2 * centres.T @ features - np.square(centres).sum(0)[:, None]) * rng.uniform(1, 6)
+    weights = np.exp((likeness - likeness.max(0)).clip(-30))
+    return (weights / weights.sum(0)).reshape(REGIONS, size, size)
 
 
 def _finish(light: Light, rng: np.random.Generator) -> Tensor:

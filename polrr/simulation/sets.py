@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 RECORD = "simulation.json"
 LARGEST_SIDE = 2048
+# The files of the package that decide what a set holds.
+SIMULATOR = ("simulation/*.py", "polarization/*.py", "seeding.py")
 
 
 @dataclass
@@ -104,9 +106,18 @@ def _record(settings: SetSettings, simulation: SimulationSettings) -> dict[str, 
 
 @cache
 def code_digest() -> str:
-    """Changes with the simulator's code, though not with its comments or line endings."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return digest([ast.unparse(ast.parse(file.read_bytes())) for file in files])
+    """Changes with the code that makes a set, though not with comments or docstrings."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for name in SIMULATOR for file in package.glob(name))
+    return digest([_without_docstrings(file.read_bytes()) for file in files])
+
+
+def _without_docstrings(source: bytes) -> str:
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+    return "".join(line for line in ast.unparse(tree).splitlines(True) if line.strip() != "None")
 
 
 def _name(index: int) -> str:

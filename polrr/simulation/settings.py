@@ -24,3 +24,8 @@ class SimulationSettings:
     scenes: SceneSettings = field(default_factory=SceneSettings)
     glass: GlassSettings = field(default_factory=GlassSettings)
     sensor: SensorSettings = field(default_factory=SensorSettings)
+    # The share of the training steps whose views all have glass, and come with a mask of it.
+    masked: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_share("simulation.masked", self.masked)

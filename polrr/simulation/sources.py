@@ -10,7 +10,7 @@ from torch import Tensor
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures, image_files_by_folder
 from polrr.camera.images import read_photograph
-from polrr.camera.reader import Reader, read_shot
+from polrr.camera.reader import read_shot
 from polrr.errors import UserError
 from polrr.parallel import threaded_map
 from polrr.polarization.resizing import resize
@@ -34,8 +34,7 @@ class SceneSource:
             self._add([file for files in folders for file in files], settings.photographs)
         if settings.captures:
             captures = find_captures(Path(settings.captures), camera)
-            reader = Reader(([capture] for capture in captures), camera)
-            self._add(list(map(reader.settled, captures)), settings.captures)
+            self._add(captures, settings.captures)
 
     def _add(self, files: Sequence[Path | Capture], folder: str) -> None:
         if not files:

@@ -53,7 +53,7 @@ def build_batches(config: Config, model: Separator, targets: set[str], world: Wo
         source = SceneSource(config.simulation.scenes, config.camera)
         scenes = source.bank(seeds, min(data.view_sides)).to(world.device)
         views = data.view_sides, data.view_forms, data.half_size_steps
-        simulated = SimulatedSamples(scenes, config.simulation, *views, config.seed)
+        simulated = SimulatedSamples(scenes, config.simulation, *views, config.seed, targets)
 
     workers = data.workers
     if workers is None:

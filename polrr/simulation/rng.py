@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-SCALARS_PER_SAMPLE = 96
+SCALARS_PER_SAMPLE = 384
 
 
-class Dice:
-    """Every method returns one draw per sample, on the device, without waiting for it."""
+class BatchRNG:
+    """Every method draws for each sample, on the device, without waiting for it."""
 
     def __init__(self, seeds: Sequence[int], device: torch.device) -> None:
         self.device = device
@@ -20,17 +20,18 @@ class Dice:
             torch.rand(SCALARS_PER_SAMPLE, generator=generator, device=device)
             for generator in self._generators
         ]
-        self._scalars = iter(torch.stack(rows, dim=1))
+        self._unused = torch.stack(rows)[..., None, None]
 
-    def uniform(self, low: float = 0, high: float = 1) -> Tensor:
-        """`(B, 1, 1, 1)`, like all the scalar draws, so that it scales a batch of images."""
-        return (low + (high - low) * next(self._scalars)).view(-1, 1, 1, 1)
+    def uniform(self, low: float = 0, high: float = 1, count: int = 1) -> Tensor:
+        """`(B, count, 1, 1)`, like all the scalar draws, so that it scales a batch of images."""
+        drawn, self._unused = self._unused.narrow(1, 0, count), self._unused[:, count:]
+        return low + (high - low) * drawn
 
-    def log_uniform(self, low: float, high: float) -> Tensor:
-        return self.uniform(math.log(low), math.log(high)).exp()
+    def log_uniform(self, low: float, high: float, count: int = 1) -> Tensor:
+        return self.uniform(math.log(low), math.log(high), count).exp()
 
-    def chance(self, probability: float) -> Tensor:
-        return self.uniform() < probability
+    def chance(self, probability: Tensor | float, count: int = 1) -> Tensor:
+        return self.uniform(count=count) < probability
 
     def index(self, count: int) -> Tensor:
         """`(B,)` integers below `count`."""
