@@ -1,19 +1,21 @@
 # @package _global_
-# The recipe of the shipped weights: simulation alone or, given data.root, in every other step.
+# The first stage of the shipped weights: many small views. stokes_finish is the second, and
+# docs/model_card.md has both commands. Given data.root, every other step takes its pairs.
 defaults:
   - override /model: stokes
   - override /loss: pane
   - override /simulation: everything
 
+simulation:
+  masked: 0.12
 data:
   batch_size: 16
   simulated_share: 0.5
-  scene_bank: 3072
-  # The larger views teach the network what the fine detail of a full frame is like.
-  view_sides: [128, 128, 128, 128, 128, 128, 128, 128, 128, 256]
+  scene_bank: 8192
+  view_sides: [64]
   # A stack has a quarter of a mosaic's pixels, and teaches as much about the glass.
-  view_forms: [mono_stack, mono_stack, mono_stack, mono_stack, stack, stack, stack, mono, mono, colour]
-  half_size_steps: 22300
+  view_forms: [mono_stack, mono_stack, mono_stack, mono_stack, mono_stack, mono_stack,
+               stack, stack, stack, stack, stack, stack, stack, mono, mono, colour]
   generated_root: data/simulated_stokes
   generated: {train: 0, val: 48, test: 96, height: 128, width: 128, form: colour}
 augment:
@@ -21,16 +23,16 @@ augment:
   flips_and_turns: true
   remix: 0.5
 optim:
-  lr: 2.0e-3
-  muon_lr: 1.0e-2
+  lr: 1.0e-3
+  muon_lr: 5.0e-3
   betas: [0.9, 0.99]
   weight_decay: 0.02
   clip_norm: 1.0
-  warmup_steps: 50
+  warmup_steps: 100
   drop_at_epoch: null
-  decay_share: 0.9
+  average: 0.998
 trainer:
-  max_steps: 26500
+  max_steps: 32000
   log_every: 100
-  validate_every: 1500
-  save_every: 500
+  validate_every: 4000
+  save_every: 250

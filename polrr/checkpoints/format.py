@@ -22,7 +22,7 @@ from polrr.models.vgg import VGG
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED_WEIGHTS = Path(__file__).with_name("stokes.pt")
 
 

@@ -11,6 +11,11 @@ from polrr.checkpoints.origin import Origin, recipe_digest
 
 Content = dict[str, Any]
 POLARRR = {"_target_": "polrr.data.PolarRR"}
+PANE_NET_MODULES = {
+    "first_poll": "down_pool",
+    "second_poll": "up_pool",
+    "developer": "mosaic_filter",
+}
 
 
 def format_1_origin(path: Path, data_root: str | None, config: Content | None = None) -> Origin:
@@ -44,5 +49,24 @@ def _from_format_1(content: Content, path: Path) -> Content:
     return content | {"origin": asdict(origin)}
 
 
+def _from_format_2(content: Content, path: Path) -> Content:
+    """Three modules of `PaneNet`, which may be part of a user's model, have other names now."""
+    mark = "developer.across_angles.side_taps"
+    owners = [key.removesuffix(mark) for key in content["model"] if key.endswith(mark)]
+    names = {owner + old: owner + new for owner in owners for old, new in PANE_NET_MODULES.items()}
+
+    def renamed(key: str) -> str:
+        old = next((each for each in names if f"{key}.".startswith(f"{each}.")), "")
+        return names.get(old, "") + key.removeprefix(old)
+
+    content["model"] = {renamed(key): x for key, x in content["model"].items()}
+    if training := content["training"]:
+        if training["unaveraged"]:
+            training["unaveraged"] = {renamed(key): x for key, x in training["unaveraged"].items()}
+        if "freeze" in training["config"]:
+            training["config"]["freeze"] = list(map(renamed, training["config"]["freeze"]))
+    return content
+
+
 # By the format that each one reads. It returns the next.
-MIGRATIONS: dict[int, Callable[[Content, Path], Content]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[Content, Path], Content]] = {1: _from_format_1, 2: _from_format_2}

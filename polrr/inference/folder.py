@@ -126,12 +126,7 @@ class FolderRun:
             capture, stored, verdict = loaded
             if previous is None or series_of(previous) != series_of(capture):
                 self.stream.reset()
-            # Numbered files may as well be stills of different scenes.
-            is_own_file = previous is None or previous.files != capture.files
-            result, previous = (
-                self.stream.process(RawFrame.of(stored, verdict), is_own_file),
-                capture,
-            )
+            result, previous = self.stream.process(RawFrame.of(stored, verdict)), capture
             announce(capture, result.read_as)
             return capture, result
 

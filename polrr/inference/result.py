@@ -1,43 +1,74 @@
 """What `separate` and `Stream` give for a frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+from polrr.inference.thumbnail import Thumbnail
 from polrr.inference.tone import Layer, Tone, ViewSettings
+from polrr.models.separation import Separation
+from polrr.polarization.frames import Frames
 
 NOTEBOOK_SIDE = 640
+# Below this share of the light, nothing that one could see was removed.
+NOTHING = 0.002
 # An expected error past this share of M's mean level, or of white, is plain to see.
 POOR_OF_MEAN, POOR_OF_WHITE = 0.1, 0.04
 # Past this share of saturated samples, they are a likely cause. Past the second, the model has seen
 # nothing like it, and its estimate does not hold.
 MUCH_CLIPPING, TOO_MUCH_CLIPPING = 0.02, 0.3
-# Glass at 25 degrees gives the mixture about this degree of polarization.
-WEAK_POLARIZATION = 0.12
+# The glass is said to be seen head-on if the model finds that of this share of it.
+MOSTLY_HEAD_ON = 0.6
 
 
-@dataclass(repr=False)
 class Result:
-    """Layers are float32, linear from 0 to 1, and `(H, W)` or RGB `(H, W, 3)`."""
+    """Layers are float32, linear from 0 to 1, and `(H, W)` or RGB `(H, W, 3)`.
 
-    transmission: Layer
-    # None from a method that gives none.
-    reflection: Layer | None
-    read_as: str
-    # The share of the sensor's samples that saturated.
-    clipped: float
-    # The mean level of M, and its mean degree of polarization.
-    level: float
-    polarization: float
-    tone: Tone
-    # The model's further outputs, each at its own size.
-    maps: dict[str, Layer] = field(default_factory=dict)
-    # Whether the view has little in common with the frame before.
-    is_new_view: bool = True
+    All but T is computed when it is first asked for, so a live view pays only for what it uses.
+    """
+
+    def __init__(
+        self,
+        transmission: Layer,
+        layers: Separation,
+        frames: Frames,
+        thumbnail: Thumbnail,
+        tone: Tone,
+        read_as: str,
+        is_new_view: bool,
+    ) -> None:
+        self._layers, self._frames, self._thumbnail = layers, frames, thumbnail
+        self.transmission = transmission
+        self.tone, self.read_as = tone, read_as
+        # The share of the sensor's samples that saturated.
+        self.clipped = thumbnail.clipped
+        # Whether the view has little in common with the frame before.
+        self.is_new_view = is_new_view
+
+    @cached_property
+    def reflection(self) -> Layer | None:
+        """None from a method that gives none."""
+        with torch.inference_mode():
+            reflection = self._layers.reflection
+        return None if reflection is None else as_array(reflection)
+
+    @cached_property
+    def removed(self) -> float:
+        """R's share of the light, from 0 to 1."""
+        level = self._thumbnail.level
+        kept = float(self._thumbnail.sample(self.transmission).mean())
+        return max(1 - kept / level, 0.0) if level else 0.0
+
+    @cached_property
+    def maps(self) -> dict[str, Layer]:
+        """The model's further outputs, each at its own size."""
+        return {name: as_array(x) for name, x in self._layers.named.items() if x.ndim == 4}
 
     @property
     def expected_error(self) -> float | None:
@@ -57,62 +88,88 @@ class Result:
 
     @property
     def advice(self) -> str | None:
-        """If the model expects to have done badly: why, and how to shoot again."""
-        error = self.expected_error
-        limit = min(POOR_OF_MEAN * self.level, POOR_OF_WHITE)
-        if error is None or (error <= limit and self.clipped <= TOO_MUCH_CLIPPING):
-            return None
-        causes = []
-        if self.clipped > MUCH_CLIPPING:
-            causes.append(f"{self.clipped:.0%} of it is clipped: shorten the exposure")
-        if self.polarization < WEAK_POLARIZATION:
-            causes.append(
-                "it is hardly polarized, as glass seen head-on is: face the glass at 40 to 60"
-                " degrees"
+        """If nothing was removed, or the model expects to have done badly: what to do about it."""
+        error, notes = self.expected_error, []
+        limit = min(POOR_OF_MEAN * self._thumbnail.level, POOR_OF_WHITE)
+        if (mask := self._frames.mask) is not None:
+            notes += ["nothing was removed inside mask="] * (
+                self.removed < NOTHING * float(mask.mean())
             )
-        other = (
-            "its layers are hard to tell apart, as where the scene is polarized itself or the"
-            " reflection has no edges: try another angle to the glass"
-        )
-        return f"expected error {error:.3f}; {'; '.join(causes or [other])}"
+        elif self.removed < NOTHING:
+            notes.append("nothing was removed: if there is glass in view, mark it with mask=")
+        if error is not None and (error > limit or self.clipped > TOO_MUCH_CLIPPING):
+            notes.append(f"expected error {error:.3f}")
+        if notes and self.clipped > MUCH_CLIPPING:
+            notes.append(f"{self.clipped:.0%} of it is clipped: shorten the exposure")
+        if notes and self._is_head_on():
+            notes.append("the glass seems to be seen head-on: face it at 40 to 60 degrees")
+        return "; ".join(notes) or None
 
     def view(
         self, exposure: float | None = None, white_balance: Sequence[float] | None = None
     ) -> NDArray[np.uint8]:
-        """T in 8-bit sRGB. The settings are gains, and by default those found for the series."""
-        tone = self.tone
-        if exposure is not None or white_balance is not None:
-            kept = tone.white_balance if self.transmission.ndim == 3 else None
-            given = ViewSettings(exposure, kept if white_balance is None else list(white_balance))
-            tone = Tone.fitting(self.transmission, self.reflection, False, given)
-        return tone.apply(self.transmission, self.reflection)
+        """T in 8-bit sRGB. The settings are gains, and by default follow the scene."""
+        tone = self.tone.overridden(ViewSettings(exposure, white_balance))
+        return tone.apply(self.transmission, self._green)
 
     def thumbnails(self, side: int) -> dict[str, NDArray[np.uint8]]:
         """RGB `(h, w, 3)` pictures of M, T and R with one tone, no larger than `side`."""
         transmission = _shrunk(self.transmission, side)
-        tiles = {"transmission": self.tone.apply(transmission)}
+        tiles = {"transmission": self.tone.apply(transmission, self._green)}
         if self.reflection is not None:
             reflection = _shrunk(self.reflection, side)
-            tiles = {
-                "input": self.tone.apply(transmission + reflection, np.zeros_like(reflection)),
-                "transmission": self.tone.apply(transmission, reflection),
-                "reflection": self.tone.apply(reflection),
-            }
+            mixed = self.tone.apply(transmission + reflection, self._green)
+            tiles = {"input": mixed, **tiles, "reflection": self.tone.apply(reflection)}
         return {name: np.dstack([x] * 3) if x.ndim == 2 else x for name, x in tiles.items()}
+
+    def map_at(self, name: str, shape: Sequence[int]) -> Layer | None:
+        if name not in self.maps:
+            return None
+        return np.asarray(cv2.resize(self.maps[name], (shape[1], shape[0])), np.float32)
 
     def __repr__(self) -> str:
         error = "" if self.expected_error is None else f", expected error {self.expected_error:.3f}"
-        return f"<Result of a {self.read_as.partition('. ')[0]}{error}>"
+        return f"<Result of a {self.read_as.partition('. ')[0]}, {self.removed:.0%} removed{error}>"
 
     def _repr_png_(self) -> bytes:
         """In a notebook, the input beside T."""
         tiles = list(self.thumbnails(NOTEBOOK_SIDE).values())[:2]
         return cv2.imencode(".png", np.hstack(tiles)[..., ::-1])[1].tobytes()
 
-    def map_at(self, name: str, shape: Sequence[int]) -> Layer | None:
-        if name not in self.maps:
+    def __getstate__(self) -> dict[str, Any]:
+        """The function that would compute R cannot be pickled, so it is called first."""
+        with torch.inference_mode():
+            return vars(self) | {"_layers": self._layers.map_layers(Tensor.cpu)}
+
+    def _is_head_on(self) -> bool:
+        if not {"glass", "head_on"} <= self.maps.keys():
+            return False
+        glass = self.maps["glass"]
+        # Only where the model has found glass can it say how that faces.
+        return bool(
+            self.maps["head_on"][glass > 0.5].sum() > MOSTLY_HEAD_ON * glass[glass > 0.5].sum()
+        )
+
+    @cached_property
+    def _green(self) -> Layer | None:
+        """M's green, which saturates first, at whatever size is quickest."""
+        frames = self._frames
+        if frames.colours == 1:
             return None
-        return np.asarray(cv2.resize(self.maps[name], (shape[1], shape[0])), np.float32)
+        if not frames.bayer:
+            return as_array(frames.samples[:, 1:2].mean(2))
+        row, column = divmod(frames.bayer.index("G"), 2)
+        if not frames.layout:
+            return as_array(frames.samples[..., row::2, column::2].mean(2))
+        sites = (
+            frames.mosaic[:, 2 * row + y :: 4, 2 * column + x :: 4] for y, x in np.ndindex(2, 2)
+        )
+        return as_array(torch.stack(list(sites), dim=1).mean(1, keepdim=True))
+
+
+def as_array(images: Tensor) -> Layer:
+    """The first of `(B, C, H, W)`, as `(H, W)` or `(H, W, C)`."""
+    return images[0].permute(1, 2, 0).squeeze(2).contiguous().cpu().numpy()
 
 
 def _shrunk(layer: Layer, side: int) -> Layer:

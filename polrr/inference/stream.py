@@ -1,12 +1,12 @@
 """From a camera's array, or a file, to its layers: once, or frame after frame."""
 
+import copy
 from collections.abc import Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from threading import RLock
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -16,22 +16,21 @@ from polrr.camera import Camera, as_camera
 from polrr.camera.frame import RawFrame
 from polrr.camera.reader import FrameReader
 from polrr.checkpoints.format import load
-from polrr.errors import require
+from polrr.errors import UserError, require
 from polrr.evaluation.scoring import require_usable
 from polrr.hardware import choose_device
-from polrr.inference.motion import Glance
-from polrr.inference.result import Result
-from polrr.inference.tone import Layer, Tone, ViewSettings
+from polrr.inference.mask import read_mask
+from polrr.inference.result import Result, as_array
+from polrr.inference.thumbnail import Thumbnail
+from polrr.inference.tone import Tone, ViewSettings
 from polrr.inference.tracking import FilterTracker
 from polrr.memory import fitting_in_memory
-from polrr.models import PaneNet
+from polrr.models.separation import Separation
 from polrr.models.separator import Separator
-from polrr.polarization.stokes import OVEREXPOSURE
+from polrr.polarization.frames import Frames, MosaicFrames
 
 Source = str | PathLike[str] | ArrayLike
 Model = str | PathLike[str] | nn.Module | None
-# The share that is clipped is counted on about this many rows of a large frame.
-COUNTED_ROWS = 400
 RESOLUTIONS = ("sensor", "planes")
 
 
@@ -40,21 +39,23 @@ def separate(
     camera: Camera | str | None = None,
     model: Model = None,
     *,
+    mask: Source | None = None,
     resolution: str = "sensor",
 ) -> Result:
     """Remove the reflection from one view: a file, or an array as a camera's SDK gives it.
 
-    `model` is a checkpoint or the result of `polrr.load`, and by default the shipped one.
+    `model` is a checkpoint or the result of `polrr.load`, and by default the shipped one. `mask`
+    is an image of the view's shape, white on the glass. Nothing outside it changes.
     """
-    return Stream(camera, model, resolution=resolution)(source)
+    return Stream(camera, model, mask=mask, resolution=resolution)(source)
 
 
 class Stream:
     """Call it on one frame after another. It keeps no frame, so its memory is constant.
 
-    How to read the frames, and the tone of their `view`, are decided on the first. The shipped
-    model's network runs at once after a cut, at most every `interval` frames while the view
-    changes, and not at all while it is still. Any other model runs on every frame.
+    The shipped model's network runs at once after a cut, at most every `interval` frames while
+    the view changes, and not at all while it is still. Any other model runs on every frame.
+    `exposure` and `white_balance` fix those of `Result.view`, which otherwise follow the scene.
     """
 
     def __init__(
@@ -62,110 +63,110 @@ class Stream:
         camera: Camera | str | None = None,
         model: Model = None,
         *,
+        mask: Source | None = None,
         interval: int = 3,
         resolution: str = "sensor",
         exposure: float | None = None,
         white_balance: Sequence[float] | None = None,
-        device: torch.device | None = None,
+        device: torch.device | str | None = None,
     ) -> None:
         require(isinstance(interval, int) and interval > 0, "interval", interval, "1 or more")
         require(resolution in RESOLUTIONS, "resolution", resolution, " or ".join(RESOLUTIONS))
-        self.camera, self.model = as_camera(camera), _as_separator(model)
-        self.interval, self.resolution = interval, resolution
-        self.view = ViewSettings(exposure, None if white_balance is None else [*white_balance])
-        self.device = device or next(
-            (x.device for x in self.model.parameters()), torch.device("cpu")
-        )
+        self.camera, self.interval, self.resolution = as_camera(camera), interval, resolution
+        self.view = ViewSettings(exposure, white_balance)
+        self.model, self.device = _on_device(model, device)
+        self._mask = None if mask is None else read_mask(mask)
         self._read = FrameReader(self.camera)
-        self._form: object = None
+        self._lock = RLock()
         self.reset()
 
     def reset(self) -> None:
-        """Take the next frame as the first of a series, with a tone of its own."""
-        self._read.reset()
-        self._start_series()
-
-    def _start_series(self) -> None:
-        self.tone: Tone | None = None
-        self._previous: Glance | None = None
-        self._tracker: FilterTracker | None = None
+        """Take the next frame as the first of a series."""
+        with self._lock:
+            self._read.reset()
+            self._previous: tuple[object, Thumbnail, Tone] | None = None
+            self._tracker: FilterTracker | None = None
 
     def __call__(self, frame: Source) -> Result:
-        return self.process(self._read(frame))
+        with self._lock:
+            return self.process(self._read(frame))
 
     @torch.inference_mode()
-    def process(self, frame: RawFrame, retone_at_cuts: bool = False) -> Result:
+    def process(self, frame: RawFrame) -> Result:
         """For a frame that has been read and checked."""
-        settings = frame.settings
-        if (settings, frame.values.shape) != self._form:
-            self._form = settings, frame.values.shape
-            self._start_series()
-        with fitting_in_memory(frame.source):
-            model = self.model
-            is_plain = model.angles == 4 and model.supervise_reflection
-            tracked = isinstance(model.network, PaneNet) and is_plain and settings.layout
-            run = self._tracked if tracked else self._whole
-            (transmission, reflection, named), samples, glance, is_new = run(frame)
-            if self.resolution == "planes" and settings.layout and model.sensor_resolution:
-                transmission = _halved(transmission)
-                reflection = None if reflection is None else _halved(reflection)
-            # An odd step visits every row of a mosaic's pattern.
-            rows = samples.numpy()[..., :: samples.shape[-2] // COUNTED_ROWS | 1, :]
-            clipped = np.count_nonzero(rows > OVEREXPOSURE) / rows.size
+        with self._lock, fitting_in_memory(frame.source):
+            frames = self._frames(frame)
+            form, thumbnail = (frame.values.shape, frames.layout, frames.bayer), Thumbnail(frames)
+            last_form, last_thumbnail, last_tone = self._previous or (None, thumbnail, None)
+            is_cut = form != last_form or thumbnail.shows_another_scene_than(last_thumbnail)
+            if is_cut and FilterTracker.suits(self.model):
+                self._tracker = FilterTracker(self.model, self.interval)
 
-        if self.tone is None or (is_new and retone_at_cuts):
-            self.tone = Tone.fitting(transmission, reflection, bool(settings.bayer), self.view)
-        maps = {name: _channels_last(x) for name, x in named.items() if x.ndim == 4}
-        facts = frame.read_as, clipped, glance.level, glance.polarization
-        return Result(transmission, reflection, *facts, self.tone, maps, is_new)
+            if self._tracker:
+                layers = self._tracker(frames.to(self.device), thumbnail)
+            else:
+                layers = _run_in_full(self.model, frames.to(self.device), frame.source)
+            if self.resolution == "planes" and layers.transmission.shape[2:] != frames.size:
+                layers = layers.map_layers(lambda layer: F.avg_pool2d(layer, 2))
 
-    def _tracked(self, frame: RawFrame) -> tuple[Any, Tensor, Glance, bool]:
-        layout, network = frame.settings.layout, self.model.network
-        assert layout and isinstance(network, PaneNet)
-        self._tracker = self._tracker or FilterTracker(
-            network, self.model.precision, layout, frame.settings.bayer, self.interval
-        )
+            transmission = as_array(layers.transmission)
+            sample = thumbnail.sample(transmission)
+            tone = Tone.metered(sample, thumbnail.mixed, bool(frames.bayer), self.view)
+            if last_tone and not is_cut:
+                tone = last_tone.towards(tone)
+            self._previous = form, thumbnail, tone
+            return Result(transmission, layers, frames, thumbnail, tone, frame.read_as, is_cut)
+
+    def _frames(self, frame: RawFrame) -> Frames:
+        layout, bayer = frame.settings.layout, frame.settings.bayer
+        if not layout:
+            shot = frame.frames()
+            return Frames(shot.samples, None, bayer, self._mask_of(shot.size, frame.source))
+        # A mosaic's odd last row or column is dropped.
         height, width = (side // 2 * 2 for side in frame.values.shape)
         mosaic = frame.settings.linear(frame.values[:height, :width])
-        glance = Glance.at_mosaic(mosaic, layout)
-        is_new = self._is_new(glance)
-        return self._tracker(mosaic.to(self.device), glance, is_new), mosaic, glance, is_new
+        mask = self._mask_of(frame.values.shape, frame.source)
+        mask = None if mask is None else mask[..., :height, :width]
+        return MosaicFrames(mosaic[None], layout, bayer, mask)
 
-    def _whole(self, frame: RawFrame) -> tuple[Any, Tensor, Glance, bool]:
-        frames = frame.frames()
-        estimate = self.model(frames.to(self.device))
-        size = frames.sensor_size if self.model.sensor_resolution else frames.size
-        for layer in estimate.layers.values():
-            require_usable(frame.source, layer, (1, frames.colours, *size))
-        layers = (None if x is None else _channels_last(x.clamp(0, 1)) for x in estimate)
-        glance = Glance.at_planes(frames.samples[0, len(frames.samples[0]) // 2])
-        return (*layers, estimate.named), frames.samples, glance, self._is_new(glance)
-
-    def _is_new(self, glance: Glance) -> bool:
-        previous, self._previous = self._previous, glance
-        return previous is None or glance.shows_another_scene_than(previous)
+    def _mask_of(self, size: Sequence[int], source: str) -> Tensor | None:
+        if self._mask is not None and self._mask.shape[2:] != size:
+            found, wanted = ("{1}x{0}".format(*each) for each in (self._mask.shape[2:], size))
+            raise UserError(f"{source} is {wanted}, and the mask is {found}. Give them one size.")
+        return self._mask
 
 
-def _as_separator(model: Model) -> Separator:
-    if model is None:
-        return _shipped()
+def _run_in_full(model: Separator, frames: Frames, source: str) -> Separation:
+    layers = model(frames)
+    size = frames.sensor_size if model.sensor_resolution else frames.size
+    for layer in layers.layers.values():
+        require_usable(source, layer, (1, frames.colours, *size))
+    layers = layers.map_layers(lambda layer: layer.clamp(0, 1))
+    # A model that takes `Frames` gets the mask with them.
+    if frames.mask is None or model.sensor_resolution:
+        return layers
+    mask = F.avg_pool2d(frames.mask, 2) if frames.layout else frames.mask
+    transmission, reflection = frames.intensity().lerp(layers.transmission, mask), layers.reflection
+    return Separation(
+        transmission, None if reflection is None else reflection * mask, **layers.named
+    )
+
+
+def _on_device(model: Model, name: torch.device | str | None) -> tuple[Separator, torch.device]:
+    """Without a device, a module stays where it is, and a checkpoint goes to the best one."""
     if not isinstance(model, nn.Module):
-        return load(Path(model), device=choose_device())
-    return (model if isinstance(model, Separator) else Separator(model)).eval()
+        device = choose_device(str(name or "auto"))
+        return _shipped(device) if model is None else load(Path(model), device=device), device
+    separator = (model if isinstance(model, Separator) else Separator(model)).eval()
+    own = next((each.device for each in separator.parameters()), torch.device("cpu"))
+    device = own if name is None else choose_device(str(name))
+    if device.type != own.type or device.index not in (None, own.index):
+        # A copy, since the user's module may be in use where it is.
+        return copy.deepcopy(separator).to(device), device
+    return separator, own
 
 
 @cache
-def _shipped() -> Separator:
+def _shipped(device: torch.device) -> Separator:
     with torch.inference_mode(False):
-        return load(device=choose_device())
-
-
-def _channels_last(images: Tensor) -> Layer:
-    """The first of `(B, C, H, W)`, as `(H, W)` or `(H, W, C)`."""
-    return images[0].permute(1, 2, 0).squeeze(2).contiguous().cpu().numpy()
-
-
-def _halved(layer: Layer) -> Layer:
-    return _channels_last(
-        F.avg_pool2d(torch.from_numpy(np.atleast_3d(layer)).permute(2, 0, 1)[None], 2)
-    )
+        return load(device=device)

@@ -15,8 +15,8 @@ from polrr.models.baselines.yang import Yang
 from polrr.models.baselines.zhang import Zhang
 from polrr.models.lei.released import Released
 from polrr.models.lei.two_stage import TwoStage
-from polrr.models.stokes.pane_net import PaneNet
-from polrr.models.stokes.stokes_net import StokesNet
+from polrr.models.pane.pane_net import PaneNet
+from polrr.models.pane.stokes_net import StokesNet
 
 __all__ = [
     "BDN",

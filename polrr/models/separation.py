@@ -1,6 +1,7 @@
 """The contract between every method and the rest of polrr."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -13,21 +14,26 @@ LAYERS = ("transmission", "reflection")
 class Separation:
     """A mixture's layers, each `(B, C, H, W)`: the mean of the four angles, in linear light.
 
-    It unpacks to those two. Further outputs, of any size, travel by name in `named`.
+    It unpacks to those two. Further outputs, of any size, travel by name in `named`. R may be
+    given as a function, which is called when R is first asked for.
     """
 
     def __init__(
-        self, transmission: Tensor, reflection: Tensor | None = None, **named: Tensor
+        self,
+        transmission: Tensor,
+        reflection: Tensor | Callable[[], Tensor] | None = None,
+        **named: Tensor,
     ) -> None:
         self.transmission = transmission
-        self.reflection = reflection
+        self._reflection = reflection
         self.named = named
+
+    @cached_property
+    def reflection(self) -> Tensor | None:
+        return self._reflection() if callable(self._reflection) else self._reflection
 
     def __iter__(self) -> Iterator[Tensor | None]:
         return iter((self.transmission, self.reflection))
-
-    def __getitem__(self, index: int) -> Tensor | None:
-        return (self.transmission, self.reflection)[index]
 
     def __repr__(self) -> str:
         shapes = (f"{name}={tuple(x.shape)}" for name, x in (self.layers | self.named).items())

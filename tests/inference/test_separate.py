@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from polrr.models.stokes import filtering
 
 import polrr
 from polrr import Camera, UserError
 from polrr.models import Malus
-from polrr.models.stokes import filtering
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import SONY_LAYOUT, split_mosaic
 from tests.camera.forms import angle_images, quad_view

@@ -2,11 +2,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from polrr.models.stokes.features import aligned_bands
+from polrr.models.stokes.sites import restore_clipped, restore_everywhere
 from torch.nn import functional as F
 
 from polrr.losses import CalibrationLoss, DetailLoss, LogMSELoss, MaskLoss, TintLoss
-from polrr.models.stokes.features import aligned_bands
-from polrr.models.stokes.sites import restore_clipped, restore_everywhere
 from polrr.polarization.mosaic import binomial_blur, split_mosaic
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import analysers, stokes

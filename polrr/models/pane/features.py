@@ -14,12 +14,16 @@ from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import stokes
 from polrr.polarization.symmetry import SYMMETRIES, Symmetry
 
-# How each channel of `appearance` and of `edge_evidence` changes in a mirror, which negates U.
+# How each channel of `appearance` and of the edges changes in a mirror, which negates U.
 APPEARANCE_PARITY = (1, 1, -1, 1, 1, -1, 1)
 EDGE_PARITY = (1, 1, -1, 1, 1)
+MOMENT_PARITY = (*EDGE_PARITY, -1)
+MOMENTS = len(MOMENT_PARITY)
+# A view is divided by its mean, or by this if it is darker.
+BLACK = 1e-7
 # Added to I, whose mean is 1, before dividing by it: darker pixels hold mostly noise.
 DARK = 0.02
-# Squared differences of I below this are noise, and vote for no polarization.
+# Squared differences of I below this are noise, and stand for no polarization.
 FLAT = 1e-5
 # Features are scaled to a spread near 1. Past this, one highlight would drown the rest.
 LARGEST_FEATURE = 8
@@ -36,18 +40,19 @@ def canonical_basis(means: Tensor) -> Tensor:
     return torch.stack(rows, dim=1) / divisor[..., None]
 
 
-def aligned_bands(iqu: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def aligned_bands(iqu: Tensor, valid: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Split (I, Q, U) into a smooth band and the finest detail, free of false polarization.
 
     A mosaic samples its angles at different places, which adds a multiple of I's gradient to Q
     and U. That multiple is measured from the image, so it suits any layout, and stacks too. The
-    third result is the `(B, 3, 2)` multiple that was added to undo it.
+    third result is the `(B, 3, 2)` multiple that was added to undo it. Only the pixels that are
+    `valid` are measured.
     """
     smooth = binomial_blur(iqu)
     detail = iqu - smooth
     smooth_slope, detail_slope = gradient(smooth[:, :1]), gradient(detail[:, :1])
     # The detail's gradient is blind to true polarization, which is in phase with I.
-    instrument = detail_slope.flatten(2)
+    instrument = (detail_slope if valid is None else detail_slope * valid).flatten(2)
     normal = instrument @ smooth_slope.flatten(2).mT
     xx, xy, yx, yy = normal.flatten(1).unbind(1)
     # A view without detail along one axis says nothing of that offset, which then stays 0.
@@ -72,20 +77,22 @@ def appearance(iqu: Tensor) -> Tensor:
     return torch.cat(channels, dim=1).clamp(-LARGEST_FEATURE, LARGEST_FEATURE)
 
 
-def edge_evidence(changes: list[Tensor], side: int) -> Tensor:
-    """Five channels that say how Q and U change where I does, from `(B, 3, H, W)` differences.
+def edge_moments(changes: list[Tensor], side: int) -> Tensor:
+    """The local means of II, IQ, IU, QQ, UU and QU, from `(B, 3, H, W)` differences."""
+    products = [
+        torch.cat([x * x[:, :1], x[:, 1:].square(), x[:, 1:2] * x[:, 2:]], dim=1) for x in changes
+    ]
+    return resize(sum(products[1:], products[0]), (side, side))
+
+
+def edge_features(moments: Tensor) -> Tensor:
+    """Five channels that say how Q and U change where I does.
 
     Across an edge of one layer alone, dQ/dI and dU/dI are that layer's own polarization. These
-    local regressions are therefore votes for the state of the glass.
+    local regressions therefore measure the glass.
     """
-    first, *others = changes
-    products, squares = first * first[:, :1], first[:, 1:].square()
-    for change in others:
-        products = products.addcmul(change, change[:, :1])
-        squares = squares.addcmul(change[:, 1:], change[:, 1:])
-    moments = torch.cat([resize(each, (side, side)) for each in (products, squares)], dim=1)
     energy = moments[:, :1] + FLAT
-    ratios = moments[:, 1:] / energy
+    ratios = moments[:, 1:5] / energy
     slopes, spreads = ratios[:, :2], (ratios[:, 2:] + 1e-6).sqrt()
     return torch.cat([log_energy(energy), 2 * slopes.clamp(-2, 2), 2 * spreads.clamp_max(2)], 1)
 
@@ -107,20 +114,17 @@ def gradient(image: Tensor) -> Tensor:
 
 
 def symmetrized(
-    network: Callable[[Tensor], Tensor],
-    features: Tensor,
-    parities: tuple[Sequence[int], Sequence[int]],
+    network: Callable[..., Tensor],
+    inputs: Sequence[tuple[Tensor, Sequence[int]]],
+    output_parity: Sequence[int],
     symmetries: Sequence[Symmetry] = SYMMETRIES,
 ) -> Tensor:
-    """The mean over flips and turns, so that turning the camera only turns the result.
+    """The network's mean over flips and turns. A parity is each channel's sign in a mirror."""
 
-    `parities` has the sign in a mirror of each channel, of the input and of the output.
-    """
-    before, after = (features.new_tensor(parity).view(-1, 1, 1) for parity in parities)
-    views = [each.of_image(features * before if each.mirror else features) for each in symmetries]
-    outputs = network(torch.cat(views)).unflatten(0, (len(symmetries), -1)).unbind()
-    restored = [
-        each.inverse().of_image(output * after if each.mirror else output)
-        for each, output in zip(symmetries, outputs, strict=True)
-    ]
-    return torch.stack(restored).mean(0)
+    def moved(x: Tensor, parity: Sequence[int], symmetry: Symmetry) -> Tensor:
+        return symmetry.of_image(x * x.new_tensor(parity).view(-1, 1, 1) if symmetry.mirror else x)
+
+    views = [torch.cat([moved(*given, each) for each in symmetries]) for given in inputs]
+    outputs = network(*views).unflatten(0, (len(symmetries), -1)).unbind()
+    pairs = zip(outputs, symmetries, strict=True)
+    return torch.stack([moved(x, output_parity, each.inverse()) for x, each in pairs]).mean(0)

@@ -46,7 +46,7 @@ class Residual(nn.Module):
         self.second.weight.data *= 0.3
 
     def forward(self, x: Tensor) -> Tensor:
-        seen = F.rms_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) if self.normalized else x
+        seen = normalized(x) if self.normalized else x
         hidden = self.first(seen)
         if self.context:
             hidden = self.context(seen, hidden)
@@ -84,19 +84,27 @@ class ContextUNet(nn.Module):
 
     def forward(
         self, x: Tensor, on_the_way_down: Hint = lambda _: 0, on_the_way_up: Hint = lambda _: 0
-    ) -> Tensor:
-        """The hints add to the third level from the first, and to the second from itself."""
+    ) -> tuple[Tensor, Tensor]:
+        """The outputs, and the last hidden layer.
+
+        The hints add to the third level from the first, and to the second from itself.
+        """
         fine = self.encoder[0](self.entry(x))
         half = self.encoder[1](self.down[0](fine))
         quarter = self.encoder[2](self.down[1](half) + on_the_way_down(fine))
         x = self.middle(self.down[2](quarter))
-        x = self.decoder[0](quarter + _double(self.up[0](x)))
-        x = half + _double(self.up[1](x))
+        x = self.decoder[0](quarter + doubled(self.up[0](x)))
+        x = half + doubled(self.up[1](x))
         x = self.decoder[1](x + on_the_way_up(x))
-        x = self.decoder[2](fine + _double(self.up[2](x)))
+        x = self.decoder[2](fine + doubled(self.up[2](x)))
         with full_precision(x):
-            return self.head(x.permute(0, 2, 3, 1).float()).permute(0, 3, 1, 2)
+            return self.head(x.permute(0, 2, 3, 1).float()).permute(0, 3, 1, 2), x
 
 
-def _double(x: Tensor) -> Tensor:
+def normalized(x: Tensor) -> Tensor:
+    """With an RMS of 1 over the channels of each pixel."""
+    return F.rms_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
+
+
+def doubled(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="bilinear")

@@ -1,4 +1,4 @@
-"""The smaller design behind `PaneNet`: one colour at a time, at the planes' resolution."""
+"""The network of the checkpoints of format 1. It is kept so that they open, and does not change."""
 
 import torch
 from torch import Tensor, nn
@@ -6,11 +6,12 @@ from torch.nn import functional as F
 
 from polrr.errors import require
 from polrr.hardware import full_precision
+from polrr.models.pane import features as physics
+from polrr.models.pane.unet import ContextUNet
 from polrr.models.separation import Separation
-from polrr.models.stokes import features as physics
-from polrr.models.stokes.context_unet import ContextUNet
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import OVEREXPOSURE, mean_of_angles
+from polrr.polarization.symmetry import SYMMETRIES
 
 FEATURE_PARITY = (*physics.APPEARANCE_PARITY, 1, *3 * physics.EDGE_PARITY)
 # The filter's terms are smooth I, Q and U, their finest detail, and a constant.
@@ -44,11 +45,12 @@ class StokesNet(nn.Module):
             )
             smooth, detail, _ = physics.aligned_bands(iqu)
             features = self._features(planes, smooth, detail)
-        if self.training:
-            coefficients = self.unet(features)
-        else:
-            parities = FEATURE_PARITY, COEFFICIENT_PARITY
-            coefficients = physics.symmetrized(self.unet, features, parities)
+        coefficients = physics.symmetrized(
+            lambda x: self.unet(x)[0],
+            [(features, FEATURE_PARITY)],
+            COEFFICIENT_PARITY,
+            SYMMETRIES[:1] if self.training else SYMMETRIES,
+        )
         with full_precision(planes):
             scaled = coefficients * means.mean(1).view(-1, 1, 1, 1)
             *maps, reflection = (resize(each, planes.shape[2:]) for each in scaled.split(1, dim=1))
@@ -66,7 +68,7 @@ class StokesNet(nn.Module):
         fine = resize(smooth, (2 * self.grid, 2 * self.grid))
         coarse = F.avg_pool2d(fine, 2)
         scales = [[4 * detail], physics.differences(fine), physics.differences(coarse)]
-        evidence = [physics.edge_evidence(changes, self.grid) for changes in scales]
+        evidence = [physics.edge_features(physics.edge_moments(x, self.grid)) for x in scales]
         # Clipping is judged against the brightest pixel, so that it does not depend on exposure.
         brightest = planes.amax(1, keepdim=True)
         clipped = brightest > OVEREXPOSURE * brightest.amax(dim=(2, 3), keepdim=True)

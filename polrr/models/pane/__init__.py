@@ -1,0 +1,1 @@
+"""The shipped model. Start at `pane_net.py`."""

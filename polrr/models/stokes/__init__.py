@@ -1,1 +1,0 @@
-"""polrr's own models, which design a filter of I, Q and U instead of drawing T."""
