@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,19 @@ from torch import Tensor, nn
 import polrr
 from polrr.building import Spec, import_class, is_trusted
 from polrr.checkpoints.migrations import MIGRATIONS
-from polrr.checkpoints.origin import Origin
+from polrr.checkpoints.origin import Origin, code_folder
+from polrr.data.cache import digest
 from polrr.errors import UserError
 from polrr.files import atomic_write
 from polrr.models.separator import Separator
 from polrr.models.tensor_files import load_tensors
 from polrr.models.vgg import VGG
+from polrr.source_code import code_digest, own_files
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 3
+EDITED = " (edited code)"
 SHIPPED_WEIGHTS = Path(__file__).with_name("stokes.pt")
 
 
@@ -118,7 +121,7 @@ def locate(path: str | Path | None, name: str = "best.pt") -> Path:
 def read_checkpoint(
     path: Path, model_class: str | type[nn.Module] | None = None, how_to_name: str = "model_class="
 ) -> Checkpoint:
-    """A class outside polrr is never imported on a file's word: `model_class` must name it."""
+    """Never imports a class that only the checkpoint names: `model_class` must name it too."""
     content = load_tensors(path, "Give a run's folder or one of its checkpoints, or copy it again.")
     version = content.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -132,11 +135,29 @@ def read_checkpoint(
         )
         origin = Origin(**content["origin"])
         details = content["label"], content["step"], origin, content["training"]
-        return Checkpoint(architecture, dict(content["model"]), *details, path)
+        checkpoint = Checkpoint(architecture, dict(content["model"]), *details, path)
     except (KeyError, TypeError) as error:
         raise UserError(
             f"{path} is not a polrr checkpoint. Give one that train or convert wrote."
         ) from error
+    return _marked_if_edited(checkpoint, content["architecture"]["_target_"])
+
+
+def _marked_if_edited(checkpoint: Checkpoint, stored_name: str) -> Checkpoint:
+    """Weights in a class that has been edited since are another method, with another label."""
+    origin, name = checkpoint.origin, checkpoint.architecture.spec.cls.__module__
+    if stored_name not in origin.code:
+        return checkpoint
+    now = code_digest(own_files(name).values())
+    if now == origin.code[stored_name]:
+        return checkpoint
+    log.warning(
+        f"The code of {stored_name} has changed since {checkpoint.path} was trained, so its results"
+        f" may have too. The run's folder has the code as it was, in {code_folder(origin.code)}."
+    )
+    origin = replace(origin, recipe=digest(origin.recipe, now))
+    label = checkpoint.label.removesuffix(EDITED) + EDITED
+    return replace(checkpoint, origin=origin, label=label)
 
 
 def _spec(

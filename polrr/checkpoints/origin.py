@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from polrr.data.cache import digest
@@ -26,6 +26,13 @@ class Origin:
     camera: dict[str, Any] | None = None
     # What `eval` scores unless it is given another dataset.
     data_root: str | None = None
+    # For each class outside polrr that the run used, a digest of its source files.
+    code: dict[str, str] = field(default_factory=dict)
+
+
+def code_folder(code: dict[str, str]) -> str:
+    """Where, in a run's folder, the copy of that code lies."""
+    return f"code/{digest(code)[:8]}"
 
 
 def recipe_digest(config: dict[str, Any], data: object) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch.func import functional_call
 
-from polrr.building import Spec
+from polrr.building import Spec, import_class, outside_classes
 from polrr.checkpoints.format import Architecture, Checkpoint
 from polrr.checkpoints.origin import Origin, recipe_digest
 from polrr.data.cache import digest
@@ -19,6 +19,7 @@ from polrr.files import output_folder
 from polrr.losses.objective import Objective
 from polrr.models.separator import Separator
 from polrr.models.vgg_weights import load_vgg
+from polrr.source_code import code_digest, own_files
 from polrr.training.batches import Batches
 from polrr.training.config import Config
 from polrr.training.data import build_batches, build_validation, with_generated_set
@@ -66,7 +67,8 @@ def open_run(setup: RunSetup, metrics: Mapping[str, Metric]) -> Iterator[Trainer
             batches = build_batches(config, model, objective.targets, world)
             validation = build_validation(config, metrics, world)
 
-            template = _template(replace(setup, config=config), architecture, batches, validation)
+            setup, sources = replace(setup, config=config), _own_sources(config)
+            template = _template(setup, architecture, batches, validation, sources)
             parts = model, objective, optimizer, batches, validation
             trainer = Trainer(config.trainer, *parts, folder, template, config.seed)
             if config.schedule:
@@ -77,6 +79,7 @@ def open_run(setup: RunSetup, metrics: Mapping[str, Metric]) -> Iterator[Trainer
                 _dry_run(model, objective, batches, validation)
             trainer.save_last()
             world.on_main(lambda: folder.record(asdict(config)))
+            world.on_main(lambda: folder.keep_code(template.origin.code, sources.values()))
             yield trainer
 
 
@@ -111,8 +114,19 @@ def _networks(setup: RunSetup, world: World) -> tuple[Architecture, Separator, O
     return architecture, model.to(world.device), objective
 
 
+def _own_sources(config: Config) -> dict[str, dict[str, Path]]:
+    """For each class outside polrr, the files behind it."""
+    used = asdict(config) | {"loss": {k: x.spec.settings() for k, x in config.terms().items()}}
+    names = sorted(outside_classes(used))
+    return {name: own_files(import_class(name, name, object).__module__) for name in names}
+
+
 def _template(
-    setup: RunSetup, architecture: Architecture, batches: Batches, validation: Validation | None
+    setup: RunSetup,
+    architecture: Architecture,
+    batches: Batches,
+    validation: Validation | None,
+    sources: dict[str, dict[str, Path]],
 ) -> Checkpoint:
     """What every checkpoint of the run has in common."""
     config = setup.config
@@ -120,11 +134,13 @@ def _template(
     # With the dataset's whole path, so that the run can be resumed from any folder.
     stored = asdict(replace(config, data=replace(config.data, root=config.data.root and root)))
     data = [each.dataset.fingerprint for each in (batches.stored, validation) if each]
-    recipe: str | None = recipe_digest(stored, (data, batches.world.size))
+    code = {name: code_digest(files.values()) for name, files in sources.items()}
+    recipe: str | None = recipe_digest(stored, (data, batches.world.size, code))
     if config.resume and (start := setup.start) and start.training:
         same = not setup.amended and start.training.get("data", data) == data
+        same = same and (start.origin.code or code) == code
         recipe = start.origin.recipe if same else digest(start.origin.recipe, start.step, recipe)
-    origin = Origin(recipe, config.seed, config.dataset, asdict(config.data_camera), root)
+    origin = Origin(recipe, config.seed, config.dataset, asdict(config.data_camera), root, code)
     training = {"config": stored, "choices": setup.choices, "data": data}
     return Checkpoint(architecture, {}, setup.label, origin=origin, training=training)
 

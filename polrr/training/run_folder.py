@@ -3,6 +3,7 @@
 import logging
 import platform
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -13,9 +14,11 @@ from filelock import BaseFileLock, Timeout
 
 import polrr
 from polrr.checkpoints.format import Checkpoint
+from polrr.checkpoints.origin import code_folder
 from polrr.errors import UserError
-from polrr.files import write_json, write_text
+from polrr.files import atomic_write, write_json, write_text
 from polrr.locking import lock_folder
+from polrr.source_code import import_path
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +74,15 @@ class RunFolder:
         versions |= {"python": platform.python_version(), "platform": platform.platform()}
         versions |= {name: version(name) for name in RECORDED_PACKAGES}
         write_json(self.path / "versions.json", versions)
+
+    def keep_code(self, code: dict[str, str], sources: Iterable[dict[str, Path]]) -> None:
+        """A copy of the user's modules. Each version that the run has used stays."""
+        for files in sources:
+            for module, file in files.items():
+                with atomic_write(
+                    self.path / code_folder(code) / import_path(module, file)
+                ) as copy:
+                    copy.write(file.read_bytes())
 
 
 def _commit() -> str | None:
