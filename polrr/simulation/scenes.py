@@ -60,7 +60,7 @@ def scene_from_photograph(linear: Image, rng: np.random.Generator) -> Tensor:
 
 
 def _regions(intensity: Image, rng: np.random.Generator) -> Image:
-    """`(REGIONS, S, S)` weights that sum to 1, by likeness in tone, hue and place to a few pixels."""
+    """`(REGIONS, S, S)` weights that sum to 1, by likeness in tone, hue and place."""
     size = intensity.shape[-1]
     red, green, blue = (np.log(cv2.GaussianBlur(each, (0, 0), size / 150)) for each in intensity)
     place = np.indices((size, size), np.float32) * (rng.uniform(2, 6) / size)

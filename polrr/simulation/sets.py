@@ -1,6 +1,5 @@
 """Simulated datasets on disk, as ordinary triples."""
 
-import ast
 import logging
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+import polrr
 from polrr.camera import Camera
 from polrr.data.cache import digest
 from polrr.data.triples import SPLITS, complete_triple
@@ -22,6 +22,7 @@ from polrr.simulation.sensor import FORMS
 from polrr.simulation.settings import SimulationSettings
 from polrr.simulation.simulator import simulate
 from polrr.simulation.sources import SceneSource
+from polrr.source_code import code_digest
 
 log = logging.getLogger(__name__)
 
@@ -101,23 +102,13 @@ def folder_for(root: Path, settings: SetSettings, simulation: SimulationSettings
 
 
 def _record(settings: SetSettings, simulation: SimulationSettings) -> dict[str, object]:
-    return {"set": asdict(settings), "simulation": asdict(simulation), "code": code_digest()}
+    return {"set": asdict(settings), "simulation": asdict(simulation), "code": simulator_digest()}
 
 
 @cache
-def code_digest() -> str:
-    """Changes with the code that makes a set, though not with comments or docstrings."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for name in SIMULATOR for file in package.glob(name))
-    return digest([_without_docstrings(file.read_bytes()) for file in files])
-
-
-def _without_docstrings(source: bytes) -> str:
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = None
-    return "".join(line for line in ast.unparse(tree).splitlines(True) if line.strip() != "None")
+def simulator_digest() -> str:
+    package = Path(polrr.__file__).parent
+    return code_digest(file for pattern in SIMULATOR for file in package.glob(pattern))
 
 
 def _name(index: int) -> str:

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from polrr.models.stokes import filtering
 
 import polrr
 from polrr import Camera, UserError
 from polrr.models import Malus
+from polrr.models.pane import strips
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import SONY_LAYOUT, split_mosaic
 from tests.camera.forms import angle_images, quad_view
@@ -80,7 +80,7 @@ def test_arrays_are_checked_as_files_are(mosaic, make, message):
 def test_strips_give_what_the_whole_frame_gives_in_training(monkeypatch, camera, size):
     array = as_array(view_at(0, form="colour", clipped=1))[: size[0], : size[1]]
     model = polrr.load(precision="fp32")
-    monkeypatch.setattr(filtering, "STRIP_SITES", 1)
+    monkeypatch.setattr(strips, "STRIP_SAMPLES", 1)
     camera = Camera(camera.layout, camera.bayer, checks=False)
     found = polrr.separate(array, camera, model)
     samples = split_mosaic(torch.from_numpy(array / np.float32(65535)), camera.layout)

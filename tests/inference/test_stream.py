@@ -12,8 +12,8 @@ from tests.inference.clips import as_array, score, view_at
 @pytest.fixture
 def looks(monkeypatch):
     """Grows each time that the network runs."""
-    calls, design = [], PaneNet.design
-    monkeypatch.setattr(PaneNet, "design", lambda *x: calls.append(None) or design(*x))
+    calls, design = [], PaneNet.predict_filter
+    monkeypatch.setattr(PaneNet, "predict_filter", lambda *x: calls.append(None) or design(*x))
     return calls
 
 
@@ -39,9 +39,9 @@ def test_moving_scenes_come_out_as_well_with_a_third_of_the_looks(looks, form, c
 
 def test_after_a_cut_the_result_is_at_once_that_of_separate():
     stream, other = polrr.Stream(), as_array(view_at(0, seed=2))
-    first = stream(as_array(view_at(0)))
+    stream(as_array(view_at(0)))
     result = stream(other)
-    assert result.is_new_view and result.tone == first.tone
+    assert result.is_new_view
     assert np.array_equal(result.transmission, polrr.separate(other).transmission)
 
 

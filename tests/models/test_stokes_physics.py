@@ -2,11 +2,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from polrr.models.stokes.features import aligned_bands
-from polrr.models.stokes.sites import restore_clipped, restore_everywhere
 from torch.nn import functional as F
 
 from polrr.losses import CalibrationLoss, DetailLoss, LogMSELoss, MaskLoss, TintLoss
+from polrr.models.pane.features import aligned_bands
+from polrr.models.pane.saturation import restore_saturated
 from polrr.polarization.mosaic import binomial_blur, split_mosaic
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import analysers, stokes
@@ -33,7 +33,7 @@ def test_a_mosaics_false_polarization_is_removed():
 def test_one_saturated_angle_is_restored_and_more_are_never_overestimated(level, degree, angle):
     angle = torch.tensor(angle)
     light = analysers() @ torch.tensor([1, degree * angle.cos(), degree * angle.sin()]) * level
-    restored = restore_everywhere(light.clamp_max(1).view(4, 1, 1))
+    restored = restore_saturated(light.clamp_max(1).view(4, 1, 1))
     planes, (several, _, every) = restored.planes.flatten(), restored.losses.flatten()
     count = int((light > 0.98).sum())
     assert (several, every) == (count > 1, count == 4)
@@ -41,12 +41,6 @@ def test_one_saturated_angle_is_restored_and_more_are_never_overestimated(level,
         torch.testing.assert_close(planes, light)
     elif (light > 1).sum() == count == 2:
         assert (planes <= light + 1e-6).all()
-
-
-def test_picking_out_the_saturated_pixels_changes_nothing():
-    planes = (1.11 * random_planes(2, 1, 4, 20, 30)).clamp_max(1)
-    with torch.no_grad():
-        torch.testing.assert_close(restore_clipped(planes), restore_everywhere(planes))
 
 
 def test_tint_sees_a_cast_and_not_the_brightness():

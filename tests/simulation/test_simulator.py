@@ -120,7 +120,7 @@ def test_a_set_of_any_form_reads_back_with_no_settings(form, colours):
 def test_a_run_does_not_reuse_or_replace_the_set_of_another_simulator(monkeypatch, tmp_path):
     run("train", *TINY, "trainer.max_steps=1", "output=first")
     before = snapshot(tmp_path / "data/smoke")
-    monkeypatch.setattr(sets, "code_digest", lambda: "changed")
+    monkeypatch.setattr(sets, "simulator_digest", lambda: "changed")
     run("train", *TINY, "trainer.max_steps=1", "output=second")
     root = Path(OmegaConf.load("second/config.yaml").data.generated_root)
     assert root.name.startswith("smoke-") and (root / "train/Mixed/s00001.png").exists()

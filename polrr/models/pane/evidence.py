@@ -149,6 +149,6 @@ def _patches(frames: Frames, count: int, side: int) -> tuple[Restored, Tensor]:
 
 def _selected(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """`index_select`, which along the last axis is far slower than `gather`."""
-    return (
-        x.gather(-1, index.expand(*x.shape[:-1], -1)) if axis == -1 else x.index_select(axis, index)
-    )
+    if axis == -1:
+        return x.gather(-1, index.expand(*x.shape[:-1], -1))
+    return x.index_select(axis, index)

@@ -65,9 +65,8 @@ class MosaicFilter(nn.Module):
     def forward(self, frames: Frames, weights: FilterMaps) -> Tensor:
         """`(B, C, H, W)` at the sensor's size."""
         mosaic, (height, width) = frames.mosaic, frames.sensor_size
-        form = (
-            None if torch.compiler.is_exporting() else (height, width, frames.layout, frames.bayer)
-        )
+        # An exported graph's sizes are symbols, which cannot be keys.
+        form = torch.compiler.is_exporting() or (height, width, frames.layout, frames.bayer)
         if form not in weights.prepared:
             weights.prepared[form] = self._prepare(frames, weights)
         shape = mosaic.shape[0], frames.colours, height, width
@@ -120,9 +119,9 @@ class MosaicFilter(nn.Module):
 def _widened(
     maps: Tensor, across: Tensor, layout: Layout, bayer: str | None, step: int = 1
 ) -> Tensor:
-    """`(B, C, 4 or 1, grid, grid)` as `(B, grid, period, W)`: for each site, its colour's and angle's.
+    """`(B, C, 4 or 1, grid, grid)` as `(B, grid, period, W)`.
 
-    With a `step` of 2 there is a value for each tile instead.
+    Each site gets the map of its colour and angle. With a `step` of 2 each tile gets one.
     """
     maps, sites = maps.expand(-1, -1, 4, -1, -1), range(0, 4 if bayer else 2, step)
 
