@@ -98,7 +98,7 @@ class Result:
         elif self.removed < NOTHING:
             notes.append("nothing was removed: if there is glass in view, mark it with mask=")
         if error is not None and (error > limit or self.clipped > TOO_MUCH_CLIPPING):
-            notes.append(f"expected error {error:.3f}")
+            notes.append(f"T may be poor (expected error {error:.3f})")
         if notes and self.clipped > MUCH_CLIPPING:
             notes.append(f"{self.clipped:.0%} of it is clipped: shorten the exposure")
         if notes and self._is_head_on():

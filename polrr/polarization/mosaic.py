@@ -61,9 +61,8 @@ def interpolate_samples(values: Tensor, known: Tensor) -> Tensor:
 def demosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
     """Bilinear angle images at the mosaic's own resolution: `(B, 2H, 2W)` to `(B, 4, 2H, 2W)`."""
     height, width = mosaic.shape[-2:]
-    sites = torch.eye(4, dtype=mosaic.dtype, device=mosaic.device)[..., None, None].expand(
-        4, 4, height // 2, width // 2
-    )
+    sites = torch.eye(4, dtype=mosaic.dtype, device=mosaic.device)[..., None, None]
+    sites = sites.expand(4, 4, height // 2, width // 2)
     return interpolate_samples(mosaic[:, None], join_mosaic(sites, layout)[None])
 
 
@@ -71,9 +70,6 @@ def debayer(planes: Tensor, pattern: str, colours: str = "RGB") -> Tensor:
     """Colour planes `(C, 4, H, W)` from `(4, H, W)` planes that each hold a Bayer `pattern`."""
     height, width = planes.shape[-2:]
     tiles = torch.tensor([[site == colour for site in pattern] for colour in colours])
-    known = (
-        tiles.to(planes, non_blocking=True)
-        .view(-1, 1, 2, 2)
-        .tile((height + 1) // 2, (width + 1) // 2)
-    )
+    tiles = tiles.to(planes, non_blocking=True).view(-1, 1, 2, 2)
+    known = tiles.tile((height + 1) // 2, (width + 1) // 2)
     return interpolate_samples(planes[None], known[..., :height, :width])

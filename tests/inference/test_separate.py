@@ -99,7 +99,9 @@ def test_planes_are_the_mean_of_each_tile(mosaic):
 def test_any_model_will_do(mosaic):
     result = polrr.separate(mosaic, model=Malus())
     planes = split_mosaic(torch.from_numpy(mosaic / np.float32(65535)), SONY_LAYOUT)
-    np.testing.assert_allclose(result.transmission, Malus()(planes[None])[0][0, 0], atol=1e-6)
+    np.testing.assert_allclose(
+        result.transmission, Malus()(planes[None]).transmission[0, 0], atol=1e-6
+    )
     assert result.expected_error is None and result.advice is None
 
 

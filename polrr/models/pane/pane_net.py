@@ -44,14 +44,12 @@ class PaneNet(nn.Module):
         self, width: int = 32, grid: int = 64, refine_width: int = 0, guard: float = 0.9
     ) -> None:
         super().__init__()
-        multiple = 16 if refine_width else 8
-        fits = grid in range(multiple, 513, multiple)
-        require(fits, "model.grid", grid, f"a multiple of {multiple}, up to 512")
+        require(grid in range(8, 513, 8), "model.grid", grid, "a multiple of 8, up to 512")
         require(4 <= width <= 256, "model.width", width, "4 to 256")
         fits = refine_width in range(0, 257, 8)
         require(fits, "model.refine_width", refine_width, "a multiple of 8, from 0 to 256")
         require(guard >= 0, "model.guard", guard, "0 or more")
-        self.grid, self.guard, self._grid_multiple = grid, guard, multiple
+        self.grid, self.guard = grid, guard
 
         inputs, typical = evidence.INPUTS, [*outputs.TYPICAL, *[0.0] * HEAD_WIDTH]
         self.unet = ContextUNet(ColourPool(inputs, width), width, len(typical), normalized=True)
@@ -73,7 +71,7 @@ class PaneNet(nn.Module):
         """The mean over flips and turns of the view, so that turning the camera only turns T."""
         if self.training:
             # Small views get cells of two pixels a side, and so are quick to learn from.
-            cells = max(max(frames.size) // (2 * self._grid_multiple), 1) * self._grid_multiple
+            cells = max(max(frames.size) // 16, 1) * 8
             return self._predict(frames, min(cells, self.grid), SYMMETRIES[:1])
         predict = partial(self._predict, grid=self.grid, symmetries=symmetries)
         return predict(frames) if frames.mask is None else zoomed_into_mask(predict, frames)

@@ -10,6 +10,7 @@ from polrr.hardware import full_precision
 from polrr.models.pane.attention import LocalAttentionPool
 from polrr.models.pane.features import DARK, FLAT, MOMENTS, log_energy
 from polrr.models.pane.unet import ContextUNet, doubled, normalized
+from polrr.models.unet import pad_to_multiple
 
 # Of `layer_features`, the first `LEAKS` measure the first pass's error.
 FEATURES, LEAKS = 24, 10
@@ -40,11 +41,12 @@ class Refinement(nn.Module):
             features = layer_features(basis, first[:, 3:4].detach(), of_view)
         inputs = features, (first / 3).tanh(), normalized(hidden)
         fine = self.entry(torch.cat([x.movedim(1, -1) for x in inputs], dim=-1)).movedim(-1, 1)
-        leaks = F.avg_pool2d(features[:, :LEAKS], 2)
+        leaks = F.avg_pool2d(pad_to_multiple(features[:, :LEAKS], 16), 2)
         pools = partial(self.down_pool, leaks), partial(self.up_pool, F.avg_pool2d(leaks, 2))
-        coarse, _ = self.unet(F.silu(fine), *pools)
+        coarse, _ = self.unet(pad_to_multiple(F.silu(fine), 16), *pools)
+        coarse = doubled(coarse)[..., : first.shape[2], : first.shape[3]]
         with full_precision(first):
-            result = self.head(F.silu(fine + doubled(coarse)).movedim(1, -1)).movedim(-1, 1)
+            result = self.head(F.silu(fine + coarse).movedim(1, -1)).movedim(-1, 1)
             shares, change, head_on = result.tensor_split([3, -1], dim=1)
             # Shares of R, T and V mean the same whichever way the glass faces.
             moved = 0.3 * (shares[:, :, None] * basis).sum(1)
