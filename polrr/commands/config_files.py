@@ -2,9 +2,11 @@
 
 import argparse
 import builtins
+import copy
 import io
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -38,11 +40,17 @@ def read_yaml(file: Path) -> tuple[Container, str | None]:
     """The content, and the package that a `# @package` line names."""
     try:
         text = file.read_text("utf-8-sig")
-        content = OmegaConf.load(io.StringIO(text))
+        content = copy.deepcopy(_parsed(text))
     except (UnicodeError, yaml.YAMLError) as error:
         raise UserError(f"{file} is not YAML in UTF-8: {error}") from error
     package = PACKAGE_LINE.search(text)
     return content, package[1] if package else None
+
+
+@cache
+def _parsed(text: str) -> Container:
+    """Hydra composes a command's config twice, and twice more for each job of a sweep."""
+    return OmegaConf.load(io.StringIO(text))
 
 
 class SearchPath(SearchPathPlugin):

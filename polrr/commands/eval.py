@@ -87,11 +87,9 @@ def main(config: Config) -> None:
         "precision": config.precision,
         "step": step,
     }
-    if (
-        in_sweep()
-        and not config.predictions
-        and _holds(output, provenance | {"count": len(dataset)})
-    ):
+    # A folder of predictions may have changed without a trace.
+    may_skip = in_sweep() and not config.predictions
+    if may_skip and _holds(output, provenance | {"count": len(dataset)}):
         log.info(f"{output} holds these scores already.")
         return
     refuse_existing([output / "layers", *(output / name for name in REPORT_FILES)])

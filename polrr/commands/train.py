@@ -4,35 +4,30 @@ import logging
 import shlex
 import signal
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import OmegaConf
 
-from polrr.building import Spec, is_trusted, outside_classes
-from polrr.checkpoints.format import Checkpoint, locate, read_checkpoint
-from polrr.checkpoints.origin import INCIDENTAL_KEYS, OPERATIONAL_KEYS
+from polrr.building import is_trusted, outside_classes
+from polrr.checkpoints.format import locate
+from polrr.checkpoints.origin import OPERATIONAL_KEYS
 from polrr.commands.arguments import as_typed
 from polrr.commands.common import metric_table
 from polrr.commands.config_files import USER
-from polrr.commands.job import checked, choices, in_sweep, is_under, job, overrides, readable
-from polrr.commands.resume import resumed_run
-from polrr.errors import UserError, require
+from polrr.commands.dispatch import config_folder
+from polrr.commands.job import choices, in_sweep, job, overrides, readable
+from polrr.commands.new_run import LENGTH_KEYS, new_run
+from polrr.commands.resumed_run import repeated_job, resumed_run
 from polrr.evaluation.scoring import describe
 from polrr.hardware import describe_device
-from polrr.training.build import RunSetup, open_run
+from polrr.training.build import open_run
 from polrr.training.config import Config
 from polrr.training.run_folder import RunFolder
 from polrr.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-KEYS_OUTSIDE_LABEL = ("experiment", "ablation", "vgg.weights", *INCIDENTAL_KEYS)
-# Each of these replaces those before it.
-LENGTH_KEYS = ("trainer.epochs", "trainer.max_steps", "trainer.max_minutes")
 
 
 @hydra.main(config_name="train", version_base="1.3")
@@ -41,14 +36,12 @@ def main(config: Config) -> None:
     if config.resume:
         setup = resumed_run(config, config.resume, overrides())
     elif in_sweep() and config.output and RunFolder(Path(config.output)).last.exists():
-        # The sweep is being run again, or Slurm has requeued this job.
-        typed = {key: word for key, word in overrides().items() if key in OPERATIONAL_KEYS}
-        setup = resumed_run(config, config.output, typed)
+        setup = repeated_job(config, config.output)
         if setup.start and setup.start.training and setup.start.training.get("finished"):
             log.info(f"{config.output} has finished already.")
             return
     else:
-        setup = _new_run(config)
+        setup = new_run(config)
 
     config = setup.config
     vgg16_weights = config.vgg.weights if config.vgg.architecture == "vgg16" else None
@@ -77,80 +70,11 @@ def adjust_arguments(arguments: list[str]) -> list[str]:
     if "--cfg" in typed or "-c" in typed:
         # Show the run's own config, on which an option such as `model=` has no effect.
         folder = locate(as_typed(typed["resume"]), "last.pt").resolve().parents[1]
-        kept = [each for each in arguments if "=" not in each or "." in each.partition("=")[0]]
+        groups = tuple(f"{each.name}=" for each in config_folder().iterdir() if each.is_dir())
+        kept = [each for each in arguments if not each.startswith(groups)]
         return [*kept, "--config-dir", str(folder), "--config-name", "config"]
     # Resumed runs stay in their folders, so a sweep over them needs none for the user to see.
     return ["hydra.sweep.dir=runs/.resumed/${now:%Y%m%d-%H%M%S}", *arguments]
-
-
-def _new_run(config: Config) -> RunSetup:
-    start = None
-    model = Spec.parse("model", config.model)
-    if config.init:
-        path = locate(None if config.init == "shipped" else config.init)
-        start = read_checkpoint(path, config.model["_target_"], "model=")
-        model = _grown_model(model, start) if config.grow else _initial_model(config, start)
-    if choices().get("ablation") not in (None, "full"):
-        _require_effect(config, model)
-    if unknown := [name for name in config.without if name not in config.loss]:
-        raise UserError(f"without={unknown[0]}: the loss has only {', '.join(config.loss)}.")
-    return RunSetup(replace(config, model=model.settings()), _label(config), choices(), start)
-
-
-def _grown_model(larger: Spec, start: Checkpoint) -> Spec:
-    smaller = start.architecture.spec.settings()
-    for key, value in larger.settings().items():
-        # Anything but a size could give the copied weights other inputs than they had.
-        fits = type(value) in (int, float) or value == smaller.get(key, value)
-        require(fits, f"model.{key}", value, f"{smaller.get(key)} to grow from {start.path}")
-    return larger
-
-
-def _initial_model(config: Config, start: Checkpoint) -> Spec:
-    model = start.architecture.spec.settings()
-    for key, word in overrides().items():
-        argument = key.partition(".")[2] or "_target_"
-        if is_under(key, "model") and config.model.get(argument) != model.get(argument):
-            raise UserError(
-                f"{readable(word)} does not match the model in {start.path}, {model}. Leave it out,"
-                " or add grow=true to start a larger model from those weights."
-            )
-    carried = f", with its own {start.architecture.vgg} layers" if start.architecture.vgg else ""
-    log.info(f"Starting from the model in {start.path}: {model}{carried}.")
-    return start.architecture.spec
-
-
-def _require_effect(config: Config, model: Spec) -> None:
-    """An ablation that changes nothing would put a second name on the same method."""
-
-    def effect(config: Config) -> dict[str, Any]:
-        values = asdict(config) | {"loss": config.terms()}
-        ignored = ["without", "supervise_reflection", "label", "note", "output"]
-        if config.angles != 3 and not getattr(model.cls, "polarized", True):
-            ignored.append("angles")
-        return {key: value for key, value in values.items() if key not in ignored}
-
-    line = overrides() | {"ablation": "ablation=full"}
-    composed = hydra.compose(HydraConfig.get().job.config_name, list(line.values()))
-    whole = checked(Config, OmegaConf.to_container(composed))
-    if effect(whole) == effect(config):
-        raise UserError(
-            f"ablation={choices()['ablation']} changes nothing in this run, which trains"
-            f" {model.name} with {', '.join(whole.terms())}. Leave it out."
-        )
-
-
-def _label(config: Config) -> str:
-    """By default, what sets a run apart from others, but not from its repeats with new seeds."""
-    if config.label and "label" in overrides():
-        return config.label
-    ablation = choices().get("ablation")
-    words = [config.label or choices().get("experiment"), None if ablation == "full" else ablation]
-    for key, word in overrides().items():
-        clears_length = key in LENGTH_KEYS and word.endswith("=null")
-        if not (is_under(key, *KEYS_OUTSIDE_LABEL) or clears_length):
-            words.append(readable(word))
-    return " ".join(filter(None, words)) or str(HydraConfig.get().job.config_name)
 
 
 def _say_what_next(config: Config, trainer: Trainer) -> None:

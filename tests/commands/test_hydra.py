@@ -87,6 +87,11 @@ def test_a_sweep_run_again_skips_what_finished_resumes_what_stopped_and_adds_wha
     assert {each["step"] for each in runs} == {2} and len(list(Path("evals").glob("*/*.html"))) == 4
 
 
+def test_a_job_never_takes_another_run_for_its_own():
+    run("train", *SHORT, "output=sweep/0")
+    assert "whose optim differs" in refusal("train", "-m", *SHORT, "optim.lr=0.5", "output=sweep")
+
+
 def command(*arguments):
     return [sys.executable, CHECKOUT / "scripts/train.py", "-m", *arguments, "output=sweep"]
 

@@ -100,9 +100,10 @@ def test_a_resumed_run_is_its_stored_config_plus_the_keys_typed_now(dataset):
 def test_cfg_shows_a_resumed_runs_own_config(capsys):
     run("train", *TINY, "trainer.pause_at=1", "output=run")
     capsys.readouterr()
-    run("train", "resume=run", "model=stokes", "optim.lr=0.5", "--cfg", "job")
+    run("train", "resume=run", "model=stokes", "optim.lr=0.5", "label=x", "--cfg", "job")
     shown, stored = OmegaConf.create(capsys.readouterr().out), OmegaConf.load("run/config.yaml")
     assert (shown.model, shown.loss, shown.optim.lr) == (stored.model, stored.loss, 0.5)
+    assert shown.label == "x"
 
 
 def test_a_run_from_before_a_key_was_added_or_removed_resumes(capsys):

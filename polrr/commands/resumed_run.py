@@ -9,11 +9,11 @@ import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from polrr.building import outside_classes
+from polrr.building import Spec, outside_classes
 from polrr.checkpoints.format import locate, read_checkpoint
-from polrr.checkpoints.origin import recipe_digest
+from polrr.checkpoints.origin import OPERATIONAL_KEYS, recipe_digest, without_keys
 from polrr.commands.arguments import literal
-from polrr.commands.job import checked, choices, in_sweep, readable
+from polrr.commands.job import checked, choices, in_sweep, overrides, readable
 from polrr.errors import UserError
 from polrr.training.build import RunSetup
 from polrr.training.config import Config
@@ -78,6 +78,27 @@ def resumed_run(composed: Config, run: str, typed: dict[str, str]) -> RunSetup:
         amended=recipe_digest(values, None) != recipe_digest(stored, None),
         keeps_set=not resimulates and Path(config.data_root).is_dir(),
     )
+
+
+def repeated_job(config: Config, folder: str) -> RunSetup:
+    """A sweep is being run again, or Slurm has requeued this job, so its folder holds a run."""
+    typed = {key: word for key, word in overrides().items() if key in OPERATIONAL_KEYS}
+    setup = resumed_run(config, folder, typed)
+
+    def recipe(each: Config) -> dict[str, Any]:
+        # With `init=`, the checkpoint chooses the model.
+        model = None if each.init and not each.grow else Spec.parse("model", each.model).settings()
+        values = without_keys(asdict(each), [*OPERATIONAL_KEYS, "data.generated_root"])
+        values["data"]["root"] = each.data.root and Path(each.data.root).resolve()
+        return values | {"model": model}
+
+    wanted, held = recipe(config), recipe(setup.config)
+    if different := [key for key in wanted if wanted[key] != held[key]]:
+        raise UserError(
+            f"{folder} holds a run whose {different[0]} differs from this job's. Give the sweep"
+            f" another output=, or continue that run with resume={folder}."
+        )
+    return setup
 
 
 def _completed(schema: Any, stored: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
