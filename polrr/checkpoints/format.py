@@ -77,7 +77,10 @@ class Checkpoint:
             stream.write(buffer.getbuffer())
 
     def restore(self, precision: str = "auto") -> Separator:
-        separator = self.architecture.build(precision=precision)
+        spec = self.architecture.spec
+        if spec.takes("pretrained"):  # The checkpoint holds those weights too: download nothing.
+            spec = replace(spec, arguments=spec.arguments | {"pretrained": False})
+        separator = replace(self.architecture, spec=spec).build(precision=precision)
         try:
             separator.network.load_state_dict(self.weights)
         except RuntimeError as error:

@@ -22,6 +22,7 @@ from polrr.models.separator import Separator
 from polrr.parallel import threaded_map
 from polrr.reports.pictures import inset, panel
 from polrr.reports.report import inset_path, picture_path, write_report
+from polrr.seeding import derive_seed
 
 
 @torch.inference_mode()
@@ -57,6 +58,7 @@ def evaluate(
         refuse_existing([picture_path(output, name), inset_path(output, name)])
         checksums.append(checksum)
         if isinstance(method, Separator):
+            torch.manual_seed(derive_seed(0, name))  # For a model that draws random numbers.
             estimate = method(batch.frames, at_planes=True)
         else:
             estimate = method(name, batch.frames)

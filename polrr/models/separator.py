@@ -111,7 +111,9 @@ class Separator(nn.Module):
         # A mirror continues the pattern of a colour mosaic.
         mode = "reflect" if frames.bayer else "replicate"
         samples = pad_to_multiple(frames.samples.flatten(1, 2), self.size_multiple, mode)
-        return frames.map(lambda _: samples.unflatten(1, (-1, 4)))
+        mask, scale = frames.mask, 2 if frames.layout else 1
+        mask = None if mask is None else pad_to_multiple(mask, scale * self.size_multiple)
+        return Frames(samples.unflatten(1, (-1, 4)), frames.layout, frames.bayer, mask)
 
     def _target(self, target: Tensor, frames: Frames) -> Tensor:
         is_fine = bool(frames.layout) and target.shape[-2:] == frames.sensor_size

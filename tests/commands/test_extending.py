@@ -102,6 +102,26 @@ def test_all_colours_and_a_named_output():
 
 
 @pytest.mark.slow
+def test_a_diffusion_model_downloads_its_backbone_only_to_start_training(monkeypatch):
+    import timm
+
+    create, downloads = timm.create_model, []
+
+    def offline(name, pretrained, **options):
+        downloads.append(pretrained)
+        return create(name, False, **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    follow("A diffusion model on a pretrained backbone")
+    run("eval", "checkpoint=runs/denoiser", "model_class=diffusion.Denoiser", "output=again")
+    assert downloads == [True, False, False]
+    first, again = (Path(x, "per_image.csv").read_text() for x in ("runs/denoiser_eval", "again"))
+    assert first == again
+    model = polrr.load("runs/denoiser", model_class="diffusion.Denoiser")
+    assert model(random_planes(1, 4, 9, 21)).transmission.shape == (1, 1, 9, 21)
+
+
+@pytest.mark.slow
 def test_a_dataset(capsys):
     for seed, split in enumerate(("train", "test")):
         planes = random_planes(3, 4, 20, 24, seed=seed).numpy()

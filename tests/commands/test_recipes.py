@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -66,6 +67,14 @@ def test_every_experiment_trains_with_every_kind_of_ablation_and_is_scored(datas
     assert metrics["transmission"] == pytest.approx(best["transmission"], abs=0.02)
     assert metrics["reflection"] is None
     assert not Path("data/simulated").exists()
+
+
+@pytest.mark.slow
+def test_rp2pn_trains_with_its_own_loss_on_simulation(capsys):
+    recipe = "train", "experiment=rp2pn", *SHORT, "model.depth=2", "augment.crop=16"
+    simulated = "data.generated_root=set", "data.generated.val=1", "data.view_forms=[colour]"
+    run(*recipe, *simulated, "data.generated.height=16", "data.generated.width=16")
+    assert re.search(r"pixel_t 0\.\d+, pixel_r 0\.\d+", capsys.readouterr().out)
 
 
 @pytest.mark.slow
