@@ -12,12 +12,13 @@ defaults:
   - method: null          # identity, min_angle, malus, farid, schechner, kong, yang
 
 input: ???                # a file, a lossless video or a folder
+mask: null                # an image of the views' size, white on the glass; nothing outside it changes
 checkpoint: null          # a file or a run's folder; by default the weights shipped with polrr
 model_class: null         # names the class again, for a checkpoint of a model outside polrr
 method: {}
 output: null              # by default a new folder under runs/
 resolution: sensor        # the model's own; or planes, which is half a mosaic's width and height
-view:                     # null is found from the first frame of each series
+view:                     # null follows the scene
   exposure: null          # a gain
   white_balance: null     # gains, such as [1.8,1,1.6]
   frame_rate: 24          # of the video, unless the input states one

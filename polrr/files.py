@@ -1,6 +1,7 @@
 """Writing files whole, and listing them in the order that people expect."""
 
 import csv
+import hashlib
 import io
 import itertools
 import json
@@ -38,7 +39,8 @@ def atomic_write(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     With `durable`, they also reach the disk first, and so survive a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    # Its length does not depend on the name's, which may be near the limit.
+    partial = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
     try:
         with errors_naming(path):
             with partial.open("wb") as stream:
@@ -66,11 +68,25 @@ def write_text(path: Path, text: str) -> None:
         stream.write(text.encode(errors="backslashreplace"))
 
 
+def append_text(path: Path, text: str) -> None:
+    with errors_naming(path), path.open("ab") as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n")
 
 
+def as_json(content: Any) -> Any:
+    """As a JSON file gives it back, with lists for tuples."""
+    return json.loads(json.dumps(content))
+
+
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    write_text(path, csv_text(rows))
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula is marked as text, with an apostrophe."""
     text = io.StringIO()
     csv.writer(text).writerows(
@@ -80,7 +96,7 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
         ]
         for row in rows
     )
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def read_json(path: Path) -> Any:
@@ -118,5 +134,5 @@ def refuse_existing(paths: Iterable[Path]) -> None:
         if path in planned:
             raise UserError(f"Two inputs would both be written to {path}. Rename one.")
         planned.add(path)
-        if path.exists():
+        if os.path.exists(path):  # Unlike Path.exists, it accepts a name that is too long.
             raise UserError(f"{path} already exists. Choose another output=DIR, or move it away.")

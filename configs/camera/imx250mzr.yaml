@@ -4,7 +4,7 @@ bayer: null               # a colour sensor's pattern of tiles: RGGB, GRBG, GBRG
 bit_depth: null           # in 16-bit files; by default from the header or the values, or else 12
 black_level: 0            # in the file's own values
 white_level: null         # likewise; needed for floats above 1
-gamma: null               # the exponent that makes the files linear; 1 insists that they are
+gamma: null               # the exponent that makes the files linear; by default 1, or sRGB if a file says so
 pixel_format: null        # of .raw files, such as PolarizeMono12p
 width: 2448               # of .raw files
 height: 2048

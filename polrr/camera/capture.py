@@ -1,6 +1,6 @@
 """One view's files, and the values that they hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polrr.camera.formats import decode, read_headers
+from polrr.camera.frame import RawFrame
 from polrr.camera.header import Header
 from polrr.camera.images import as_image
-from polrr.camera.reading import Stored
-from polrr.camera.settings import Camera, distinct_angles
-from polrr.camera.survey import Verdict
+from polrr.camera.settings import HALFWAY, Camera, distinct_angles
 from polrr.errors import UserError
 from polrr.polarization.stokes import ANGLES
 
@@ -25,8 +24,6 @@ class Capture:
     files: tuple[Path, ...]
     pages: tuple[int, ...] = (0,)
     angles: tuple[float, ...] = ()
-    # Set by a `Reader`, from all the captures of the same camera.
-    verdict: Verdict | None = field(default=None, compare=False)
 
     @property
     def parts(self) -> list[tuple[Path, int]]:
@@ -38,40 +35,55 @@ class Capture:
     def header(self, camera: Camera) -> Header:
         return read_headers(self.files[0], camera)[self.pages[0]]
 
-    def load(self, camera: Camera) -> Stored:
+    def load(self, camera: Camera) -> RawFrame:
+        """As it is stored, with the scale that it shows by itself, and unchecked."""
         self._require_enough_angles()
-        images = [as_image(decode(file, camera, page), str(file)) for file, page in self.parts]
+        header = self.header(camera)
+        camera = header.tag.camera() if header.tag else camera
+        images = [
+            as_image(decode(file, camera, page, header.exif.white_balance), str(file))
+            for file, page in self.parts
+        ]
         if not self.angles:
-            return as_stored(images[0], camera)._replace(
-                header=self.header(camera), source=str(self)
-            )
-        for (file, _), image in zip(self.parts, images, strict=True):
-            if (image.shape[:2], image.dtype) != (images[0].shape[:2], images[0].dtype):
+            return RawFrame.of(*split_channels(images[0], camera), header, camera, str(self))
+        forms = [
+            f"{image.shape[1]}x{image.shape[0]} {image.dtype}"
+            + " sRGB" * (read_headers(file, camera)[page].is_srgb and not camera.gamma)
+            for (file, page), image in zip(self.parts, images, strict=True)
+        ]
+        for (file, _), form in zip(self.parts, forms, strict=True):
+            if form != forms[0]:
                 raise UserError(
-                    f"{file} is {image.dtype} {image.shape} but {self} is {images[0].dtype}"
-                    f" {images[0].shape}. Save every angle of a view in the same form."
+                    f"{file} is {form} but {self} is {forms[0]}. Save every angle of a view in the"
+                    " same form."
                 )
-        if any(image.ndim == 3 for image in images):
-            # An RGB image that happens to be grey, such as a black one, has lost its channels.
-            images = [*np.broadcast_arrays(*(np.atleast_3d(image)[..., :3] for image in images))]
-        return Stored(np.stack(images), self.angles, self.header(camera), str(self))
+        return RawFrame.of(stack_images(images), self.angles, header, camera, str(self))
 
     def _require_enough_angles(self) -> None:
         if self.angles and len(self.angles) != len(self.parts):
             raise UserError(
                 f"{self} is the first of {len(self.parts)} images, which do not make whole views of"
                 f" {len(self.angles)} angles. Check camera.angles, and for missing or stray files."
+                + f" {HALFWAY}"
+                * (len(self.parts) == 2)
             )
         if self.angles and distinct_angles(self.angles) < 3:
             raise UserError(
                 f"{self} and {self.files[1]} look like two angles of one view, and at least three"
-                " are needed. Add the others or, if these are mosaics, rename them."
+                f" are needed. {HALFWAY} If these are mosaics, rename them."
             )
 
 
-def as_stored(image: NDArray[Any], camera: Camera) -> Stored:
-    """A result of `as_image` that holds a whole view. Four channels are four angles."""
-    channels = image.shape[2] if image.ndim == 3 else 1
-    if camera.angles and len(camera.angles) == channels == 4:
-        return Stored(np.moveaxis(image, 2, 0), camera.angles)
-    return Stored(np.moveaxis(image, 2, 0), ANGLES) if channels == 4 else Stored(image)
+def split_channels(image: NDArray[Any], camera: Camera) -> tuple[NDArray[Any], tuple[float, ...]]:
+    """The values and angles of an image that holds a whole view. Four channels are four angles."""
+    if image.shape[2:] != (4,):
+        return image, ()
+    is_named = camera.angles and len(camera.angles) == 4
+    return np.moveaxis(image, 2, 0), (is_named and camera.angles) or ANGLES
+
+
+def stack_images(images: list[NDArray[Any]]) -> NDArray[Any]:
+    if any(image.ndim == 3 for image in images):
+        # An RGB image that happens to be grey, such as a black one, has lost its channels.
+        images = [*np.broadcast_arrays(*(np.atleast_3d(image)[..., :3] for image in images))]
+    return np.stack(images)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from polrr.camera.capture import Capture
 from polrr.camera.formats import NOT_READ, SUFFIXES, UNREAD_SUFFIXES
 from polrr.camera.grouping import Grouping
+from polrr.camera.photographs import CAMERA_RAW_SUFFIXES
 from polrr.camera.settings import Camera
 from polrr.errors import UserError
 from polrr.files import natural_key
@@ -18,6 +19,7 @@ __all__ = ["Capture", "Found", "describe_unused", "find_captures", "image_files_
 
 # Where `predict` puts the pictures of each result.
 PREVIEW_FOLDER, VIEW_FOLDER = "preview", "view"
+CAPTURE_SUFFIXES = SUFFIXES | CAMERA_RAW_SUFFIXES
 NUMBER = re.compile("[-+.0-9]+")
 EARLIER_RESULT = "it is a result of an earlier command"
 
@@ -44,7 +46,7 @@ def scan(path: Path, camera: Camera, skip: Path | None = None) -> Found:
         return Found([replace(each, name=Path(each.name).name) for each in captures], {})
     if not path.is_dir():
         raise UserError(f"{path} does not exist. Check the path.")
-    folders = image_files_by_folder(path, skip, SUFFIXES | UNREAD_SUFFIXES)
+    folders = image_files_by_folder(path, skip, CAPTURE_SUFFIXES | UNREAD_SUFFIXES)
     files = [file for each in folders.values() for file in each]
     unused = {file: NOT_READ for file in files if file.suffix.lower() in UNREAD_SUFFIXES}
     unused |= dict.fromkeys(_earlier_results(folders), EARLIER_RESULT)
@@ -81,7 +83,9 @@ def image_files_by_folder(
     return found
 
 
-def _image_files(folder: Path, names: list[str], suffixes: set[str] = SUFFIXES) -> list[Path]:
+def _image_files(
+    folder: Path, names: list[str], suffixes: set[str] = CAPTURE_SUFFIXES
+) -> list[Path]:
     visible = (name for name in sorted(names) if not name.startswith("."))
     return [folder / name for name in visible if os.path.splitext(name)[1].lower() in suffixes]
 

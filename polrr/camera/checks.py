@@ -1,5 +1,8 @@
-"""Signs that the angles of a view disagree, as they do in the wrong order or with gamma."""
+"""Whether a frame's pixels contradict the way it is read. They may refuse it, never reinterpret."""
 
+import logging
+from collections.abc import Sequence
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import cv2
@@ -7,10 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from polrr.camera.patterns import DARKEST
+from polrr.camera import patterns
+from polrr.camera.frame import OTHER_FORMS, QUAD_VIEW, RawFrame
+from polrr.camera.packing import INTERLEAVED_NAME
+from polrr.camera.patterns import DARKEST, Pattern
+from polrr.camera.settings import Camera
+from polrr.errors import UserError
 from polrr.polarization.stokes import ANGLES, OVEREXPOSURE
 from polrr.polarization.tone import GAMMA
 
+log = logging.getLogger(__name__)
+
+NO_PATTERN = "shows no polarization pattern, so no reflection can be removed from it."
 # Averaging this many pixels a side leaves little noise, and little change of polarization.
 BLOCK = 8
 # The flattest blocks are used: at an edge the angles disagree anyway, each having its own place.
@@ -18,13 +29,115 @@ FLAT_SHARE = 0.6
 # More blocks than this only take longer. With fewer than that, chance can imitate a fault.
 MOST_BLOCKS, FEWEST_BLOCKS = 5000, 300
 EXPONENTS = np.arange(0.3, 3.25, 0.1).round(1)
-# Real linear captures fit best at up to 1.4, and gain under 12% by any exponent outside this range.
+# Real linear mosaics fit best at up to 1.4, and gain under 12% by any exponent outside this range.
 LINEAR_EXPONENTS = (0.55, 1.65)
 CLEAR_GAIN = 1.12
-# Evidence this strong stands even where the camera's other frames say otherwise.
-DECISIVE_GAIN = 1.25
+# A change of light between the shots of a stack imitates a weak gamma, and screens an inverse one.
+DECISIVE_GAIN = 1.3
+# A frame is linear if undoing the usual gamma makes its angles this much less consistent.
+CLEAR_LOSS = 1.25
 # Real sensors miss 0 + 90 = 45 + 135 by up to 7% of I, and a wrong pairing by several times more.
 LEAST_MISMATCH, PAIRING_GAIN = 0.1, 3
+
+
+class FrameChecks(NamedTuple):
+    """What one frame's pixels show."""
+
+    # The cause and the fix, to follow the frame's name.
+    fault: str | None
+    # Whether a frame that is read as a mosaic shows one. None for others, and if it cannot tell.
+    has_pattern: bool | None
+    # The exponent that would make the decoded frame linear. None if it cannot tell.
+    gamma: float | None
+    # What the user said of the gamma, if anything, or else the header.
+    stated_gamma: float | str | None
+
+    @property
+    def leaves_doubt(self) -> bool:
+        """Whether other frames could change what becomes of this one."""
+        return not self.fault and (self.has_pattern is False or self.assumption is not None)
+
+    @property
+    def assumption(self) -> str | None:
+        if self.gamma or self.stated_gamma:
+            return None
+        return "Linear light is assumed: if the camera applies gamma, set camera.gamma"
+
+    def misreading(self, others: Sequence["FrameChecks"]) -> str | None:
+        """Why to refuse the frame. `others` are of the same camera, and settle what it cannot."""
+        if self.fault:
+            return self.fault
+        # Among its camera's mosaics it may be a view of unpolarized light, which is no mistake.
+        if self.has_pattern is False and not any(each.has_pattern for each in others):
+            return f"{NO_PATTERN} {OTHER_FORMS}"
+        gamma = self.gamma or median_low([each.gamma for each in others if each.gamma] or [1])
+        if self.stated_gamma == "sRGB" and gamma < 1:
+            return "says that it is sRGB, and looks linear. Set camera.gamma=1."
+        if gamma == 1 or self.stated_gamma:
+            return None
+        subject = "looks" if self.gamma else "has the size and form of other frames that look"
+        return (
+            f"{subject} gamma-coded, with an exponent near {gamma:g}, and separation needs linear"
+            f" light. Set camera.gamma={gamma:g}, or turn gamma off in the camera."
+        )
+
+    def accept(self, frame: RawFrame, others: Sequence["FrameChecks"], warn: bool) -> RawFrame:
+        if fault := self.misreading(others):
+            raise UserError(
+                f"{frame.source} {fault} If it is right as it is, set camera.checks=false."
+            )
+        if warn and self.has_pattern is False:
+            log.warning(f"{frame.source} {NO_PATTERN}")
+        return frame.with_note(self.assumption)
+
+
+def check_frame(frame: RawFrame, camera: Camera) -> FrameChecks:
+    form, planes = frame.settings.form, frame.patchwork()
+    pattern = patterns.pattern_of(frame.values[0] if form == "stack" else frame.values, camera)
+    # Fitted planes are consistent by construction.
+    blocks = np.empty((4, 0)) if frame.settings.is_fitted else usable_blocks(planes)
+    fault = _form_fault(frame, pattern) or _colour_fault(frame, planes)
+    fault = fault or _pairing_fault(frame, blocks)
+    shows = {Pattern.MOSAIC: True, Pattern.NONE: False}.get(pattern) if form == "mosaic" else None
+    gamma = _clear_gamma(blocks, is_stack=form == "stack")
+    stated = camera.gamma or ("sRGB" if frame.header.is_srgb else None)
+    return FrameChecks(fault, shows, None if fault else gamma, stated)
+
+
+def _form_fault(frame: RawFrame, pattern: Pattern) -> str | None:
+    if frame.settings.form == "stack" and pattern == Pattern.MOSAIC:
+        return (
+            "shows a mosaic pattern, and was to be one angle of a stack. Rename it, or check"
+            " camera.angles, camera.pages and camera.bayer."
+        )
+    if frame.settings.form != "mosaic":
+        return None
+    if patterns.is_quad_view(frame.values):
+        return QUAD_VIEW
+    if frame.header.format in ("raw", "array") and patterns.is_interleaved(frame.values):
+        return (
+            "looks like four values for each pixel, and not a mosaic. Set"
+            f" camera.pixel_format={INTERLEAVED_NAME}{8 * frame.values.itemsize}."
+        )
+    return None
+
+
+def _colour_fault(frame: RawFrame, planes: Tensor) -> str | None:
+    is_mono = len(planes) == 1 and not frame.settings.bayer
+    if not is_mono or not patterns.shows_colour(planes[0].numpy().mean(0)):
+        return None
+    return "looks like a colour mosaic, and was read as mono. Set camera=imx250myr."
+
+
+def _pairing_fault(frame: RawFrame, blocks: NDArray[np.float64]) -> str | None:
+    if not (exchange := better_pairing(blocks)):
+        return None
+    fix = "Check which image is which angle, and that all have one exposure"
+    if frame.settings.form != "stack":
+        fix = (
+            f"Set camera.layout=[{','.join(str(exchange[int(x)]) for x in frame.settings.angles)}]"
+        )
+    return f"has its angles in another order: 0 + 90 does not equal 45 + 135. {fix}."
 
 
 def usable_blocks(planes: Tensor) -> NDArray[np.float64]:
@@ -63,11 +176,6 @@ class GammaEstimate(NamedTuple):
     # The inconsistency as the capture is, over that after decoding with `exponent`.
     improvement: float
 
-    @property
-    def clearly_coded(self) -> bool:
-        low, high = LINEAR_EXPONENTS
-        return self.improvement > CLEAR_GAIN and not low < self.exponent < high
-
 
 def estimate_gamma(blocks: NDArray[np.float64]) -> GammaEstimate | None:
     """The exponent that makes the angles most consistent, or None if none stands out."""
@@ -80,11 +188,17 @@ def estimate_gamma(blocks: NDArray[np.float64]) -> GammaEstimate | None:
     return GammaEstimate(float(EXPONENTS[best]), float(errors[EXPONENTS == 1][0] / errors[best]))
 
 
-def clearly_linear(blocks: NDArray[np.float64]) -> bool:
-    """Whether undoing the usual gamma would make the angles far less consistent."""
+def _clear_gamma(blocks: NDArray[np.float64], is_stack: bool) -> float | None:
+    """The exponent of a frame that is clearly coded, 1 if it is clearly linear, or else None."""
     if blocks.shape[1] < FEWEST_BLOCKS:
-        return False
-    return inconsistency(blocks**GAMMA) > DECISIVE_GAIN * inconsistency(blocks)
+        return None
+    low, high = LINEAR_EXPONENTS
+    best = estimate_gamma(blocks)
+    if best and not low < best.exponent < high:
+        least_gain = DECISIVE_GAIN if is_stack or best.exponent < 1 else CLEAR_GAIN
+        if best.improvement > least_gain:
+            return best.exponent
+    return 1 if inconsistency(blocks**GAMMA) > CLEAR_LOSS * inconsistency(blocks) else None
 
 
 def better_pairing(blocks: NDArray[np.float64]) -> dict[int, int] | None:

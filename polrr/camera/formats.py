@@ -4,17 +4,18 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 from numpy.typing import NDArray
 
-from polrr.camera import tiff
-from polrr.camera.header import TAG_KEYWORD, Header, Tag
-from polrr.camera.levels import FULL_SCALE, white_of
+from polrr.camera import photographs, tiff
+from polrr.camera.header import FULL_SCALE, TAG_KEYWORD, Header, Tag, white_of
 from polrr.camera.packing import raw_layout, read_raw
 from polrr.camera.settings import Camera
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
@@ -35,10 +36,11 @@ SUFFIXES |= VIDEO_SUFFIXES
 # Files that may well hold captures, so that passing over them in silence would mislead.
 UNREAD_SUFFIXES = {
     *(".npz", ".mat", ".h5", ".hdf5", ".fits", ".pt", ".bin", ".exr", ".hdr", ".pfm", ".webp"),
-    *(".jp2", ".jxl", ".heic", ".gif", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
+    *(".jp2", ".jxl", ".heic", ".gif"),
 }
 NOT_READ = (
-    "it is not in a format that polrr reads (PNG, TIFF, BMP, PGM, NPY, .raw or lossless video)"
+    "it is not in a format that polrr reads (PNG, TIFF, JPEG, BMP, PGM, NPY, .raw, camera raw or"
+    " lossless video)"
 )
 # Enough for any signature, and for a PGM's header with its comments.
 OPENING_BYTES = 4096
@@ -50,6 +52,8 @@ def read_headers(path: Path, camera: Camera) -> Sequence[Header]:
     with _explaining(path):
         if path.suffix.lower() == ".raw":
             return [_raw_header(path, camera)]
+        if path.suffix.lower() in photographs.CAMERA_RAW_SUFFIXES:
+            return [photographs.camera_raw_header(path)]
         if path.suffix.lower() in VIDEO_SUFFIXES:
             video = open_video(path)
             return [video.header] * len(video)
@@ -58,8 +62,7 @@ def read_headers(path: Path, camera: Camera) -> Sequence[Header]:
         name = next((name for name, mark in SIGNATURES.items() if re.match(mark, opening)), None)
         if not opening:
             raise UserError(f"{path} cannot be read: it is empty. Copy it again, or remove it.")
-        # Camera raw files begin as TIFFs do.
-        if name is None or path.suffix.lower() in UNREAD_SUFFIXES:
+        if name is None:
             raise UserError(f"{path} cannot be read: {NOT_READ}. Convert it to one of those.")
         if name == "TIFF":
             return tiff.index_of(path).headers
@@ -70,8 +73,10 @@ def read_headers(path: Path, camera: Camera) -> Sequence[Header]:
         return [_picture_header(path, name, opening)]
 
 
-def decode(path: Path, camera: Camera, page: int = 0) -> NDArray[Any]:
-    """One page's values, with any channels last and in the file's order."""
+def decode(
+    path: Path, camera: Camera, page: int = 0, white_balance: tuple[float, ...] = ()
+) -> NDArray[Any]:
+    """One page's values, with any channels last. `white_balance` is for a camera raw file."""
     header = read_headers(path, camera)[page]
     if header.pixels > MOST_PIXELS:
         raise _too_large(path)
@@ -80,6 +85,8 @@ def decode(path: Path, camera: Camera, page: int = 0) -> NDArray[Any]:
             return read_raw(
                 path, *raw_layout(path, camera.pixel_format, camera.width, camera.height)
             )
+        if header.format == photographs.CAMERA_RAW:
+            return photographs.develop_camera_raw(path, white_balance)
         if header.format == "video":
             return open_video(path).frame(page)
         if header.format == "TIFF":
@@ -139,6 +146,8 @@ def array_pages(array: NDArray[Any], camera: Camera, source: str) -> NDArray[Any
         array = np.moveaxis(array, 0, -1)[None] if is_rgb else array[..., None]
     elif array.ndim in (2, 3):
         array = np.atleast_3d(array)[None]
+    elif array.ndim == 4 and shape[:2] == (3, 4) and shape[3] > 4:
+        array = np.moveaxis(array, 0, -1)  # Colour planes, as `polrr.read` gives them.
     elif array.ndim == 4 and shape[3] > 4:
         array = np.moveaxis(array, 1, -1)
     if array.ndim != 4 or not array.size:
@@ -151,17 +160,23 @@ def array_pages(array: NDArray[Any], camera: Camera, source: str) -> NDArray[Any
 
 def _picture_header(path: Path, name: str, opening: bytes) -> Header:
     with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as image:
-        header = Header(
-            name, image.height, image.width, len(image.getbands()), lossy=name == "JPEG"
-        )
-        text = image.info.get(TAG_KEYWORD)
+        size, info = (image.height, image.width, len(image.getbands())), image.info
+    exif = PIL.Image.Exif()
+    exif.load(info.get("exif", b""))
+    tags = {PIL.ExifTags.TAGS.get(x, ""): y for x, y in exif.get_ifd(PIL.ExifTags.IFD.Exif).items()}
+    if name == "JPEG":
+        tags["Orientation"] = exif.get(PIL.ExifTags.Base.Orientation)
+        return Header(name, *size, lossy=True, is_srgb=True, exif=photographs.parse_exif(tags))
+    header = Header(name, *size, exif=photographs.parse_exif(tags))
     if name == "PNG":
-        header = header._replace(storage=str(opening[PNG_BIT_DEPTH_AT]))
-        return header._replace(tag=Tag.parse(text)) if text else header
+        if text := info.get(TAG_KEYWORD):
+            return replace(header, white=FULL_SCALE, tag=Tag.parse(text))
+        is_srgb = "srgb" in info or photographs.says_srgb(info.get("icc_profile"), tags)
+        return replace(header, storage=str(opening[PNG_BIT_DEPTH_AT]), is_srgb=is_srgb)
     if name == "PGM":
         kind, _, _, largest = re.sub(rb"#.*", b"", opening).split()[:4]
         # The decoder stretches 8-bit values that are written as text, and leaves the rest.
         is_stretched = kind in (b"P2", b"P3") and int(largest) < 256
         white = None if is_stretched or int(largest) in (255, FULL_SCALE) else int(largest)
-        return header._replace(storage=largest.decode(), white=white)
+        return replace(header, storage=largest.decode(), white=white)
     return header

@@ -15,6 +15,7 @@ from polrr.camera.formats import read_headers
 from polrr.camera.header import Header
 from polrr.camera.images import read_image
 from polrr.camera.patterns import Pattern, detail, pattern_of, same_view
+from polrr.camera.photographs import CAMERA_RAW
 from polrr.camera.settings import Camera
 from polrr.errors import UserError
 from polrr.files import natural_key
@@ -79,6 +80,8 @@ class Grouping:
     def _look(self, file: Path, page: int = 0) -> Look:
         if tag := self.headers(file)[page].tag:
             return Look(Pattern.MOSAIC if tag.layout else Pattern.NONE)
+        if self.headers(file)[page].exif.seconds and self.headers(file)[page].channels == 3:
+            return Look(Pattern.NONE)  # A photograph, which may be slow to decode.
         try:
             image = read_image(file, self.camera, page)
         except UserError:
@@ -86,12 +89,14 @@ class Grouping:
         return Look(pattern_of(image, self.camera), detail(image))
 
     def _stacks_by_name(self) -> Iterator[Capture]:
-        for propose in (names.series_among, names.counted_series_among):
+        # A folder's image is alone only if it was so before any were taken.
+        lone = names.lone_series_among(self.free)
+        for propose in (names.series_among, names.counted_series_among, lambda _: lone):
             for series in propose(list(self.free)):
                 angles = {name: angle for name, angle in series.angles.items() if name in self.free}
                 if not angles or (self.wanted and self.wanted not in angles):
                     continue
-                angles = self._confirmed(angles, well_named=propose is names.series_among)
+                angles = self._confirmed(angles, propose is not names.counted_series_among)
                 if angles and (not self.wanted or self.wanted in angles):
                     yield from self._stack(series.name, list(angles), tuple(angles.values()))
 
@@ -145,8 +150,14 @@ class Grouping:
             first, *others = self.headers(self.free[name])
             has_all_angles = others or first.tag or self._has_four_angles(self.free[name], first)
             if not has_all_angles and not names.is_derived(name):
-                folders[name.rpartition("/")[0]].append(name)
-        for members in folders.values():
+                # A camera may save each shot both as a JPEG and raw.
+                folders[name.rpartition("/")[0], first.format == CAMERA_RAW].append(name)
+        # Folders of one image each are the angles of a view.
+        runs: defaultdict[object, list[str]] = defaultdict(list)
+        for (folder, is_raw), members in folders.items():
+            is_lone = len(members) == 1
+            runs[folder.rpartition("/")[0] if is_lone else folder, is_raw, is_lone] += members
+        for members in runs.values():
             # One image too many or too few would shift all after it, so they fail as a whole.
             size = len(members) if len(members) % len(angles) else len(angles)
             for start in range(0, len(members), size):
@@ -161,7 +172,10 @@ class Grouping:
 
     def _has_four_angles(self, file: Path, header: Header) -> bool:
         try:
-            return header.channels == 4 and bool(Capture("", (file,)).load(self.camera).angles)
+            return (
+                header.channels == 4
+                and Capture("", (file,)).load(self.camera).settings.form == "stack"
+            )
         except UserError:
             return False
 

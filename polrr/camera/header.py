@@ -1,12 +1,19 @@
 """What a file says about its pixels, before they are decoded."""
 
 import json
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from polrr.camera.settings import Camera
 from polrr.polarization.mosaic import SONY_LAYOUT, Layout
 
 TAG_KEYWORD = "polrr"
+FULL_SCALE = 65535
+
+
+def white_of(bits: int) -> float:
+    """Not 4095 for 12: a frame must read the same as its copy aligned high, 16 times larger."""
+    return FULL_SCALE / 2 ** (16 - bits)
 
 
 class Tag(NamedTuple):
@@ -32,7 +39,20 @@ class Tag(NamedTuple):
         return Camera(self.layout or SONY_LAYOUT, self.bayer, gamma=1, checks=False)
 
 
-class Header(NamedTuple):
+class Exif(NamedTuple):
+    """How an ordinary camera took one shot. 0 stands for what it did not record."""
+
+    seconds: float = 0
+    iso: float = 0
+    f_number: float = 0
+    # Anticlockwise, to stand the picture upright.
+    quarter_turns: int = 0
+    # Of a camera raw file: the gains of red, green, blue and the second green.
+    white_balance: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Header:
     """Files with equal headers are taken to come from one camera."""
 
     format: str = "array"
@@ -44,7 +64,9 @@ class Header(NamedTuple):
     # The value of a saturated pixel, if the file states one.
     white: float | None = None
     lossy: bool = False
+    is_srgb: bool = False
     tag: Tag | None = None
+    exif: Exif = field(default=Exif(), compare=False)
 
     @property
     def pixels(self) -> int:

@@ -39,7 +39,7 @@ def as_image(array: NDArray[Any], source: str) -> NDArray[Any]:
             " Save a mosaic as (height, width), or four angles as (height, width, 4)."
         )
     image = array.astype(array.dtype.newbyteorder("="), copy=False)
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
+    if image.dtype.kind == "f" and not np.isfinite(image.max()):
         raise UserError(
             f"{source} contains NaN or infinite values. Replace them, or export it again."
         )

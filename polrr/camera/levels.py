@@ -1,121 +1,96 @@
-"""The value that means white in a camera's files: from a setting, the header or the values."""
+"""The value that means white in a frame: from a setting, the header, or the frame's own values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from polrr.camera.header import Header
+from polrr.camera.header import FULL_SCALE, Header, white_of
 from polrr.camera.settings import Camera
+from polrr.errors import UserError
 
-FULL_SCALE = 65535
-# Sony's sensors give 12 bits, which is taken wherever the values allow it and prove nothing else.
+# Sony's sensors give 12 bits, which is assumed wherever the values allow it.
 USUAL_BITS = 12
 SENSOR_BITS = (8, 10, 12, 14)
 # Hot pixels, or a counter that the camera stamps on a frame, can lie above white: this many in
 # any frame, and one more for each so many values.
-STRAYS, VALUES_PER_STRAY = 4, 250_000
-# This many pixels at exactly a sensor's largest value are saturation, and not chance.
-SATURATED_PIXELS = 16
-# With fewer distinct values, lying on a lattice can be chance.
+STRAYS, VALUES_PER_STRAY = 16, 4000
+# With fewer distinct values, their spacing can be chance.
 FEWEST_LEVELS = 4
-SAMPLED_SIDE = 300
-# Processing can push floats from 0 to 1 a little past 1. Beyond this, they are in other units.
-FLOAT_OVERSHOOT = 2
 
 
 class Scale(NamedTuple):
-    # None if nothing says which value is white.
-    white: float | None
+    white: float
     description: str
-    # What the files leave open, with the setting that settles it.
-    doubt: str = ""
+    is_assumed: bool = False
+    # The frame's brightest value if it bears on the camera's other frames, and otherwise 0.
+    top: int = 0
+
+    def settled_by(self, others: Iterable["Scale"]) -> "Scale":
+        """An assumed scale gives way to that of the brightest other frame."""
+        if not self.is_assumed:
+            return self
+        return max([self, *others], key=lambda each: each.top)._replace(is_assumed=True)
 
 
-class Levels(NamedTuple):
-    """What the values of one capture say about its scale."""
-
-    # The largest, apart from strays.
-    top: float
-    saturates: bool = False
-    aligned_high: bool = False
-
-
-def white_of(bits: int) -> float:
-    """Not 4095 for 12: a frame must read the same as its copy aligned high, 16 times larger."""
-    return FULL_SCALE / 2 ** (16 - bits)
+def sample_rows(values: NDArray[Any], size: int) -> NDArray[Any]:
+    """About `size` values, in whole rows of each image. Odd steps visit every site of a mosaic."""
+    step = values.size // size | 1
+    is_one_image = values.ndim == 2 or values.shape[2:] == (3,)
+    rows = values[step // 2 :: step] if is_one_image else values[:, step // 2 :: step]
+    return (rows if rows.size else values).ravel()
 
 
-def _exceeds(values: NDArray[Any], white: float) -> bool:
-    if values.max() <= white:
-        return False
-    return bool(np.count_nonzero(values > white) > STRAYS + values.size // VALUES_PER_STRAY)
-
-
-def measure_levels(values: NDArray[Any], camera: Camera) -> Levels:
-    top = float(values.max())
-    if values.dtype != np.uint16:
-        return Levels(top)
-    depths = [camera.bit_depth] if camera.bit_depth else SENSOR_BITS
-    limits = (2**bits - 1 for bits in depths)
-    limit = next((each for each in limits if not _exceeds(values, each)), FULL_SCALE)
-    saturates = top >= limit and np.count_nonzero(values == limit) >= SATURATED_PIXELS
-    return Levels(min(top, limit), bool(saturates), _is_aligned_high(values, camera))
-
-
-def contradicts(values: NDArray[Any], white: float, camera: Camera) -> bool:
-    """Whether a frame passes the white that its fellows gave, or saturates well below it."""
-    if camera.white_level is not None or values.dtype == np.uint8:
-        return False
-    if white < FULL_SCALE:
-        return _exceeds(values, white)
-    if camera.bit_depth or values.max() not in [2**bits - 1 for bits in SENSOR_BITS]:
-        return False
-    levels = measure_levels(values, camera)
-    return levels.saturates and not levels.aligned_high
-
-
-def _is_aligned_high(values: NDArray[np.uint16], camera: Camera) -> bool:
-    """Such values are multiples of a step, or one off where software has rescaled them."""
-    step = 2 ** (16 - (camera.bit_depth or USUAL_BITS))
-    # Odd strides visit every site of a mosaic.
-    sample = values[tuple(np.s_[:: side // SAMPLED_SIDE | 1] for side in values.shape)]
-    occurring = np.flatnonzero(np.bincount(sample.ravel()))
-    slack = 1 if step >= 8 else 0
-    on_lattice = ((occurring + slack) % step <= 2 * slack).all()
-    return bool(step > 1 and on_lattice and len(occurring) >= FEWEST_LEVELS)
-
-
-def decide_scale(
-    frames: Sequence[Levels], dtype: np.dtype[Any], header: Header, camera: Camera
-) -> Scale:
-    """One scale for all the frames of a camera, so that a bright one settles the dark ones."""
-    top = max(frame.top for frame in frames)
+def find_scale(sample: NDArray[Any], header: Header, camera: Camera, source: str) -> Scale:
+    """`sample` is a result of `sample_rows`."""
     if camera.white_level is not None:
         return Scale(camera.white_level, f"white at {camera.white_level:g}")
-    # A packed format's name is a setting too, and leaves the bit depth no choice.
-    if header.white and top <= header.white and (not camera.bit_depth or header.format == "raw"):
+    strays = min(STRAYS + sample.size // VALUES_PER_STRAY, sample.size // 8)
+
+    def fits(white: float) -> bool:
+        return bool(np.count_nonzero(sample > white) <= strays)
+
+    # A pixel format's name is a setting too, and leaves the bit depth no choice.
+    if header.white and (not camera.bit_depth or header.format == "raw") and fits(header.white):
         bits = int(header.white).bit_length()
         is_usual = header.white in (white_of(bits), 2**bits - 1)
         return Scale(header.white, f"{bits} bits" if is_usual else f"white at {header.white:g}")
-    if dtype == np.uint8:
+    if sample.dtype == np.uint8:
         return Scale(255, "8 bits")
-    if dtype == np.uint16:
-        return _sixteen_bit_scale(frames, top, camera.bit_depth)
-    if dtype.kind == "f" and top < FLOAT_OVERSHOOT:
+    if sample.dtype == np.uint16:
+        return _sixteen_bit_scale(sample, strays, camera.bit_depth)
+    if sample.dtype.kind == "f" and fits(1):
         return Scale(1, "floats from 0 to 1")
-    return Scale(None, f"{dtype} values up to {top:g}")
+    raise UserError(
+        f"{source} holds {sample.dtype} values up to {sample.max():g}, and nothing says which is"
+        " white. Set camera.white_level to the value of a saturated pixel, such as 4095."
+    )
 
 
-def _sixteen_bit_scale(frames: Sequence[Levels], top: float, bit_depth: int | None) -> Scale:
-    bits = bit_depth or USUAL_BITS
-    if any(frame.aligned_high for frame in frames):
+def _sixteen_bit_scale(sample: NDArray[np.uint16], strays: int, bit_depth: int | None) -> Scale:
+    counts = cv2.calcHist([sample], [0], None, [2**16], [0, 2**16]).ravel()
+    levels = np.flatnonzero(counts > 0)
+    levels = levels[counts[levels][::-1].cumsum()[::-1] > strays]
+    top, bits = int(levels[-1]), bit_depth or USUAL_BITS
+    if _is_aligned_high(levels, bits):
         return Scale(FULL_SCALE, f"{bits} bits aligned high")
-    is_known = bool(bit_depth) or top > 2 ** SENSOR_BITS[-1]
-    if not is_known and any(frame.saturates and frame.top == top for frame in frames):
-        bits, is_known = int(top).bit_length(), True
-    doubt = "" if is_known else "The bit depth is assumed: if it is wrong, set camera.bit_depth."
+
+    saturates = top + 1 in (2**each for each in SENSOR_BITS) and counts[top] > STRAYS
+    if saturates and not bit_depth:
+        bits = top.bit_length()
+    is_assumed = not (bit_depth or saturates or top >= 2 ** SENSOR_BITS[-1])
     if top < 2**bits and bits < 16:
-        return Scale(white_of(bits), f"{bits} bits aligned low", doubt)
-    return Scale(FULL_SCALE, "16 bits", doubt)
+        return Scale(white_of(bits), f"{bits} bits aligned low", is_assumed, top)
+    # A blank frame, or one that software stretched to 16 bits, says nothing about the camera.
+    is_dense = len(levels) >= FEWEST_LEVELS and np.median(np.diff(levels)) < 2 ** (15 - USUAL_BITS)
+    return Scale(FULL_SCALE, "16 bits", is_assumed and bool(is_dense), top if is_dense else 0)
+
+
+def _is_aligned_high(levels: NDArray[np.intp], bits: int) -> bool:
+    """Such values are multiples of a step, or one off where software has rescaled them."""
+    step = 2 ** (16 - bits)
+    slack = 1 if step >= 8 else 0
+    on_lattice = (levels + slack) % step <= 2 * slack
+    return bool(step > 1 and on_lattice.sum() >= FEWEST_LEVELS and on_lattice.mean() > 0.9)

@@ -125,6 +125,18 @@ def counted_series_among(names: Iterable[str]) -> list[Series]:
     return sorted(filter(_is_plausible, series), key=_rank, reverse=True)
 
 
+def lone_series_among(names: Iterable[str]) -> list[Series]:
+    """Where each angle has a folder with one image, whatever that is called."""
+    by_folder = defaultdict(list)
+    for name in names:
+        by_folder[name.rpartition("/")[0]].append(name)
+    lone = {f"{folder}.image": inside[0] for folder, inside in by_folder.items() if not inside[1:]}
+    return [
+        Series(template, {lone[folder]: angle for folder, angle in angles.items()})
+        for template, angles in series_among(lone)
+    ]
+
+
 def _series(template: str, angles: dict[str, float]) -> Series:
     return Series(template, dict(sorted(angles.items(), key=lambda each: each[1])))
 

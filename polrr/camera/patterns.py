@@ -106,10 +106,13 @@ def pattern_of(image: NDArray[Any], camera: Camera) -> Pattern:
     if not count:
         return Pattern.UNSURE
     if (peaked & (ripples.size > FAINTEST_RIPPLE)).any(0).mean() > MOSAIC_SHARE:
+        if camera.bayer:
+            # Its colours repeat every four pixels in a mosaic, and every two in an angle image.
+            shows_tiles = slower.peaked[:2].any(0).mean() > MOSAIC_SHARE
+            return Pattern.MOSAIC if shows_tiles else Pattern.BAYER
         # The alternation along which perpendicular polarizers cancel.
         silent = {2: 0, 1: 1, 3: 2}[camera.layout.index((camera.layout[0] + 90) % 180)]
-        least = FAINTEST_RIPPLE if camera.bayer else BAYER_RIPPLE
-        filtered = np.median(ripples.size[silent] * peaked[silent]) > least
+        filtered = np.median(ripples.size[silent] * peaked[silent]) > BAYER_RIPPLE
         return Pattern.BAYER if filtered and slower.peaked.mean() < CHANCE_SHARE else Pattern.MOSAIC
     could_show = count >= FEWEST_PATCHES and np.median(ripples.background) < LOUDEST_BACKGROUND
     shows_none = max(peaked.mean(), slower.peaked.mean()) < CHANCE_SHARE

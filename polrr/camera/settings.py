@@ -13,6 +13,7 @@ from polrr.polarization.mosaic import SONY_LAYOUT
 from polrr.polarization.stokes import ANGLES
 
 BAYER_PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
+HALFWAY = "To two shots, the darkest and the brightest, add a third halfway between."
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Camera:
         expectations = {
             "angles": (
                 self.angles is None or distinct_angles(self.angles) >= 3,
-                "three or more distinct angles in degrees, such as [0,45,90,135]",
+                f"three or more distinct angles in degrees, such as [0,45,90]. {HALFWAY[:-1]}",
             ),
             "layout": (tuple(sorted(self.layout)) == ANGLES, "0, 45, 90 and 135 in some order"),
             "bayer": (self.bayer in (None, *BAYER_PATTERNS), f"null or one of {BAYER_PATTERNS}"),

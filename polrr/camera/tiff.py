@@ -9,6 +9,7 @@ import tifffile
 from numpy.typing import NDArray
 
 from polrr.camera.header import Header
+from polrr.camera.photographs import parse_exif, says_srgb
 from polrr.files import file_state
 
 LOSSY = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG, tifffile.COMPRESSION.JPEG_LOSSY)
@@ -50,7 +51,10 @@ def _header(page: tifffile.TiffPage) -> Header:
         # Some programs write the brightest value that occurs, which says nothing about white.
         white = stated if stated in (2**bits - 1 for bits in range(9, 16)) else None
     size = page.imagelength, page.imagewidth, page.samplesperpixel
-    return Header("TIFF", *size, str(page.dtype), white, page.compression in LOSSY)
+    tags = page.tags.valueof("ExifTag", {})
+    is_srgb = says_srgb(page.tags.valueof("InterColorProfile"), tags)
+    lossy = page.compression in LOSSY
+    return Header("TIFF", *size, str(page.dtype), white, lossy, is_srgb, exif=parse_exif(tags))
 
 
 def read_page(path: Path, index: int) -> NDArray[Any]:

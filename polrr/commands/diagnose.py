@@ -1,15 +1,15 @@
 """`diagnose`: check captures, or a pair, while the tripod is still up."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import hydra
 
 from polrr.camera import Camera
 from polrr.camera.captures import Capture
-from polrr.camera.frame import RawFrame
-from polrr.camera.reader import Reader, develop, require_same_size
+from polrr.camera.checks import check_frame
+from polrr.camera.reader import Reader, require_same_size
 from polrr.commands.common import fail_on, input_captures
 from polrr.commands.job import job
 from polrr.errors import UserError
@@ -46,7 +46,7 @@ def main(config: Config) -> None:
     output = output_folder(config.output, "diagnose")
     names = ["findings.json", *(name for each in scenes for name in each)]
     refuse_existing(output / name for name in names + [SUBTRACTION] * bool(config.reflection))
-    reader = Reader((list(scene.values()) for scene in scenes), replace(config.camera, checks=True))
+    reader = Reader(captures, config.camera)
 
     findings: dict[str, list[Finding]] = {}
     failures = []
@@ -65,18 +65,18 @@ def main(config: Config) -> None:
 
 
 def _diagnose(scene: dict[str, Capture], reader: Reader, output: Path) -> dict[str, list[Finding]]:
-    shots, findings = [], {}
-    for name, capture in scene.items():
-        stored, verdict = reader.load(capture)
-        shots.append(develop(capture, stored, verdict))
-        require_same_size(shots[0], shots[-1])
+    captures = list(scene.values())
+    frames = list(map(reader.matched, captures, reader.load(captures)))
+    require_same_size(frames[0], frames[-1])
+    findings = {}
+    for (name, capture), frame in zip(scene.items(), frames, strict=True):
+        own = check_frame(frame, frame.header.tag.camera() if frame.header.tag else reader.camera)
         # What the reader would refuse is exactly what the user has come to see.
-        misreading = verdict.misreading(stored)
-        findings[name] = diagnosis.shot_findings(shots[-1], misreading)
-        if len(shots) == 1 and not misreading:
-            findings[name].append(
-                _outlook(Stream(interval=1).process(RawFrame.of(stored, verdict)))
-            )
+        misreading = own.misreading(reader.checks_beside(capture, frame, own))
+        findings[name] = diagnosis.shot_findings(frame, own, misreading)
+        if frame is frames[0] and not misreading:
+            findings[name].append(_outlook(Stream(interval=1).process(frame)))
+    shots = [frame.frames() for frame in frames]
     for name, shot in zip(scene, shots, strict=True):
         diagnosis.write_shot_pictures(shot, output / name)
     if len(shots) == 2:

@@ -1,15 +1,17 @@
 """`predict`: separate captures into transmission and reflection."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import hydra
 
 from polrr.camera import Camera
 from polrr.commands.common import MethodConfig, fail_on, input_captures
 from polrr.commands.job import job
+from polrr.data.cache import digest
 from polrr.errors import require
-from polrr.files import output_folder
+from polrr.files import file_state, output_folder
 from polrr.inference.folder import FolderRun
 from polrr.inference.stream import Stream
 
@@ -29,6 +31,7 @@ class View:
 @dataclass
 class Config(MethodConfig):
     input: str
+    mask: str | None
     output: str | None
     resolution: str
     view: View
@@ -43,15 +46,19 @@ def main(config: Config) -> None:
     stream = Stream(
         config.camera,
         method.model,
+        mask=config.mask,
         interval=1,
         resolution=config.resolution,
         exposure=config.view.exposure,
         white_balance=config.view.white_balance,
         device=config.torch_device,
     )
-    folder = FolderRun(stream, output_folder(config.output, "predict"), config.view.frame_rate)
+    output = output_folder(config.output, "predict")
+    mask = config.mask and file_state(Path(config.mask))
+    settings = digest(replace(config, input="", output=None), method.origin, mask)
+    folder = FolderRun(stream, output, config.view.frame_rate, settings)
     folder.run(captures)
     if folder.rows:
-        log.info(f"Separated {len(folder.rows)} into {folder.output}, with {method.source}.")
+        log.info(f"Separated {len(folder.rows)} into {output}, with {method.source}.")
     folder.report_poor_results()
     fail_on(folder.failures, len(captures))

@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import hydra
@@ -12,15 +12,16 @@ from polrr.camera import Camera
 from polrr.camera.captures import describe_unused
 from polrr.camera.reader import Announcer, Reader
 from polrr.commands.job import job, was_typed
-from polrr.data.prepare.judging import Judge, plain_settings
-from polrr.data.prepare.preparation import Preparation
-from polrr.data.prepare.record import REPORT, Record
+from polrr.data.prepare.judging import Judge, Outcome
+from polrr.data.prepare.migration import open_record
+from polrr.data.prepare.preparation import prepare
+from polrr.data.prepare.record import REPORT, Record, read_record
 from polrr.data.prepare.regions import Region, read_regions
 from polrr.data.prepare.shot_pairs import Shots
 from polrr.data.prepare.splits import Splits
 from polrr.data.triples import SPLITS
 from polrr.errors import UserError
-from polrr.files import output_folder
+from polrr.files import as_json, output_folder
 from polrr.hardware import threads_per_operation
 from polrr.locking import locked
 
@@ -47,54 +48,53 @@ def main(config: Config) -> None:
         a.resolve().is_relative_to(b.resolve()) for a, b in [(source, output), (output, source)]
     ):
         raise UserError(f"output={output} overlaps input={source}. Choose another folder.")
-    config = _as_before(config, Record.open(output))
+    config = _as_before(config, output)
     shots = Shots(source, config.camera)
     if not shots.likely_pairs():
         empty = f"{source} holds no pairs of captures. Check input=."
         raise UserError("\n".join([empty, *describe_unused(shots.unused)]))
 
     with locked(output), threads_per_operation():
-        record = Record.open(output)
-        record.finish_saving()
+        record = open_record(output)
         record.settings = {key: getattr(config, key) for key in SPLIT_KEYS}
-        record.settings["camera"] = plain_settings(config.camera)
+        record.settings["camera"] = as_json(asdict(config.camera))
         keep = config.keep if config.keep or was_typed("keep") else None
-        judge = Judge(record, Reader(shots.likely_pairs(), config.camera), regions, keep)
-        preparation = Preparation(record, config)
-        preparation.run(shots, judge)
-    _summarize(preparation, shots)
-    _require_known(preparation, regions, config.keep)
-    if all(outcome.fault for _, outcome in preparation.outcomes):
+        reader = Reader((each for pair in shots.likely_pairs() for each in pair), config.camera)
+        outcomes = prepare(record, shots, Judge(record, reader, regions, keep), config)
+    _summarize(record, outcomes, shots, config)
+    _require_known(record, outcomes, regions, config.keep)
+    if all(outcome.fault for outcome in outcomes.values()):
         raise UserError(
             "No pair was kept. `diagnose` shows what is wrong with one, and keep=[NAME] overrules."
         )
     log.info(f"Train with data.root={shlex.quote(str(output))}")
 
 
-def _as_before(config: Config, record: Record) -> Config:
+def _as_before(config: Config, output: Path) -> Config:
     """The dataset's own settings, but for those that are typed now."""
-    earlier = {key: record.settings.get(key, getattr(config, key)) for key in SPLIT_KEYS}
-    camera, defaults = record.settings.get("camera", {}), plain_settings(Camera())
-    camera = {key: x for key, x in camera.items() if not was_typed(f"camera.{key}")}
+    stored, defaults = read_record(output), as_json(asdict(Camera()))
+    settings = stored.get("settings", {})
+    earlier = {key: settings.get(key, getattr(config, key)) for key in SPLIT_KEYS}
+    camera = {k: x for k, x in settings.get("camera", {}).items() if not was_typed(f"camera.{k}")}
     if kept := [f"camera.{key}={x}" for key, x in camera.items() if x != defaults.get(key)]:
-        log.info(f"{record.folder} remembers {' '.join(kept)}. camera=imx250mzr starts afresh.")
+        log.info(f"{output} remembers {' '.join(kept)}. camera=imx250mzr starts afresh.")
     splits = {key: x for key, x in earlier.items() if not was_typed(key)}
     config = replace(config, camera=replace(config.camera, **camera), **splits)
     changed = [key for key in SPLIT_KEYS if getattr(config, key) != earlier[key]]
-    if changed and (count := len(record.held())):
+    if changed and (count := sum(bool(x["files"]) for x in stored["scenes"].values())):
         log.warning(
             f"{' '.join(f'{key}={getattr(config, key)}' for key in changed)} will apply to new"
-            f" scenes only: the {count} in {record.folder} keep their splits, so that none that"
+            f" scenes only: the {count} in {output} keep their splits, so that none that"
             " was trained on is ever tested. To split them all anew, prepare into a new output=."
         )
     return config
 
 
-def _summarize(preparation: Preparation, shots: Shots) -> None:
-    outcomes, output = preparation.outcomes, preparation.record.folder
+def _summarize(record: Record, named: dict[str, Outcome], shots: Shots, splits: Splits) -> None:
+    outcomes, output = named.items(), record.folder
     announce = Announcer()
     for _, each in outcomes:
-        announce(each.pair.captures[0], each.account)
+        announce(each.pair.captures[0], each.read_as)
     for line in describe_unused(shots.unused):
         log.info(line)
     for name, each in outcomes:
@@ -108,28 +108,28 @@ def _summarize(preparation: Preparation, shots: Shots) -> None:
         log.info(f"Other scenes have the names of {len(renamed)} pairs. The first is {renamed[0]}.")
     if cropped := sum(bool(each.scene.region) for _, each in kept):
         log.info(f"Cut {cropped} to their regions, which {output} remembers.")
-    sizes = Counter(scene.split for scene in preparation.record.held().values())
+    sizes = Counter(scene.split for scene in record.held().values())
     log.info(
         f"Kept {len(kept)} of {len(outcomes)} pairs; {output / REPORT} lists them."
         f" {output} holds {', '.join(f'{sizes[split]} {split}' for split in SPLITS)}."
     )
-    if sizes and (empty := [split for split in preparation.splits.wanted if not sizes[split]]):
+    if sizes and (empty := [split for split in splits.wanted if not sizes[split]]):
         log.warning(f"No scene is in {' or '.join(empty)}. The next new pair or place goes there.")
 
 
 def _require_known(
-    preparation: Preparation, regions: dict[str, Region | None], keep: list[str]
+    record: Record, outcomes: dict[str, Outcome], regions: dict[str, Region | None], keep: list[str]
 ) -> None:
     """A scene from another input may be named too, if nothing about it is to change."""
-    seen = {key for name, each in preparation.outcomes for key in (name, each.pair.name)}
-    scenes = preparation.record.held()
+    seen = {key for name, each in outcomes.items() for key in (name, each.pair.name)}
+    scenes = record.held()
     settled = {
         name
         for name, scene in scenes.items()
         if name not in regions or list(regions[name] or []) == (scene.region or [])
     }
     if unknown := sorted({*regions, *keep} - seen - settled):
-        output = preparation.record.folder
+        output = record.folder
         raise UserError(
             f"keep= or regions= names no such pair: {', '.join(unknown)}. Use the names that"
             f" {output / REPORT} gives this input's pairs, and run again with output={output}."

@@ -26,7 +26,7 @@ from polrr.polarization.frames import Frames
 log = logging.getLogger(__name__)
 
 # Raise this when the reader's output changes, so that old entries are decoded again.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 # Left free for checkpoints and everything else on the disk.
 SPARE_BYTES = 2 * 10**9
 # The examples whose pixels go into a dataset's fingerprint.

@@ -1,6 +1,6 @@
 """What a dataset gives: one mixture, and what is known of its layers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -86,6 +86,7 @@ class Example:
 class Dataset(Protocol):
     """One split. The constructor may take `root`, `split` and `camera`; a missing split is empty.
 
+    It may also take `targets`, the names of those that the loss asks for.
     A dataset that also has `files(index)`, the paths that an example is read from, is cached.
     If other files can change how those are read, `reading(index)` gives a value that changes too.
     One that has `names` lets `eval` check for missing or existing files before it starts.
@@ -97,11 +98,18 @@ class Dataset(Protocol):
 
 
 def open_dataset(
-    settings: Mapping[str, Any], root: Path, split: str, camera: Camera, optional: bool = False
+    settings: Mapping[str, Any],
+    root: Path,
+    split: str,
+    camera: Camera,
+    optional: bool = False,
+    targets: Collection[str] = (),
 ) -> Dataset:
     """The split of the dataset that a config's `dataset` describes."""
-    spec = Spec.parse("dataset", settings, base=object, supplied=("root", "split", "camera"))
-    dataset = spec.build(root=root, split=split, camera=camera)
+    spec = Spec.parse(
+        "dataset", settings, base=object, supplied=("root", "split", "camera", "targets")
+    )
+    dataset = spec.build(root=root, split=split, camera=camera, targets=targets)
     if not optional and len(dataset) == 0:
         raise UserError(f"{root} has no examples in {split}/, as {spec.name} reads it.")
     return dataset

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +41,13 @@ class PolaRGB:
     """
 
     def __init__(
-        self, root: Path, split: str, camera: Camera, val_share: float = 0.05, val_views: int = 8
+        self,
+        root: Path,
+        split: str,
+        camera: Camera,
+        val_share: float = 0.05,
+        val_views: int = 8,
+        targets: Collection[str] = (),
     ) -> None:
         require(split in PARTS, "split", split, " or ".join(PARTS))
         require(0 <= val_share < 1, "dataset.val_share", val_share, "from 0 to below 1")
@@ -51,6 +57,7 @@ class PolaRGB:
             expected = "none with dataset=polargb, whose scores are on the stored values"
             require(value == default, f"camera.{key}", value, expected)
 
+        self.gives_planes = "transmission_planes" in targets
         self.views = _find_views(root, split)
         if split != "test":
             held_out = _held_out({view.scene for view in self.views}, val_share)
@@ -66,7 +73,15 @@ class PolaRGB:
 
     def __getitem__(self, index: int) -> Example:
         view = self.views[index]
-        files = [*view.angles, view.truth]
+        truths = [view.truth]
+        if self.gives_planes:
+            stem = view.truth.name.removesuffix("rgb.png")
+            truths = [view.truth.with_name(f"{stem}{angle:03}.png") for angle in ANGLES]
+            if missing := [file for file in truths if not file.exists()]:
+                raise UserError(
+                    f"{missing[0]} is missing, and the loss needs the truth's angles. Download it."
+                )
+        files = [*view.angles, *truths]
         images = [_read_colour(file) for file in files]
         for file, image in zip(files, images, strict=True):
             if image.shape != images[0].shape:
@@ -75,8 +90,9 @@ class PolaRGB:
                     f"{file} is {sizes[0]}, but {files[0]} is {sizes[1]}. A scene's files need one"
                     " size; download them again."
                 )
-        mixed = Frames(torch.stack(images[:-1], dim=1)[None])
-        return Example(view.name, mixed, images[-1], description=DESCRIPTION)
+        mixed = Frames(torch.stack(images[:4], dim=1)[None])
+        truth = Frames(torch.stack(images[4:], dim=1)[None]) if self.gives_planes else images[4]
+        return Example(view.name, mixed, truth, description=DESCRIPTION)
 
 
 def _read_colour(file: Path) -> Tensor:

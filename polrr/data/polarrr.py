@@ -1,28 +1,43 @@
 """The paper's dataset, and any other in its layout, such as those that polrr writes."""
 
 from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from polrr.camera import Camera
+from polrr.camera.reader import Reader
+from polrr.data.cache import digest
 from polrr.data.example import Example
-from polrr.data.triples import complete_triple, find_scenes
+from polrr.data.triples import SPLITS, complete_triple, find_scenes
+from polrr.errors import UserError
 
 
 class PolarRR:
     """`ROOT/SPLIT/{Mixed,Reflection,Transmission}/NAME`, any two of the three."""
 
     def __init__(self, root: Path, split: str, camera: Camera) -> None:
-        self.camera = camera
         absent = split == "val" and not (root / split).is_dir()
         self.triples = [] if absent else find_scenes(root, split, camera)
         self.names = [triple.name for triple in self.triples]
+        # Every split is read alike, so all of them are neighbours.
+        splits = {split: self.triples}
+        for other in set(SPLITS) - {split}:
+            with suppress(UserError, OSError):  # Its faults matter only when it is asked for.
+                splits[other] = find_scenes(root, other, camera)
+        triples = (each for name in sorted(splits) for each in splits[name])
+        captures = (capture for each in triples for capture in each.captures.values())
+        # The layers of a dataset match pixel for pixel as they are stored.
+        self.reader = Reader(captures, camera, aligns=False)
+        consulted = (x.files[0] for each in self.reader.consulted.values() for x in each)
+        self._neighbours = digest([file.stat().st_size for file in consulted])
 
     def __len__(self) -> int:
         return len(self.triples)
 
     def __getitem__(self, index: int) -> Example:
         triple = self.triples[index]
-        shots, description = triple.read_frames(self.camera)
+        shots, description = triple.read_frames(self.reader)
         reflection, transmission = shots.get("Reflection"), shots.get("Transmission")
         mixed = shots.get("Mixed") or shots["Reflection"].map(
             lambda samples: complete_triple(None, samples, shots["Transmission"].samples).mixed
@@ -33,7 +48,7 @@ class PolarRR:
         return [file for capture in self.triples[index].captures.values() for file in capture.files]
 
     def reading(self, index: int) -> Hashable:
-        return tuple(
-            (capture.angles, capture.verdict and capture.verdict.outcome)
-            for capture in self.triples[index].captures.values()
-        )
+        first = next(iter(self.triples[index].captures.values()))
+        header = first.header(self.reader.camera)
+        neighbours = None if header.tag else self._neighbours
+        return first.angles, replace(header, height=0, width=0), neighbours

@@ -1,8 +1,7 @@
 """The PolarRR layout: `ROOT/SPLIT/{Mixed,Reflection,Transmission}/NAME`, any two of the three."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from torch import Tensor
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures
 from polrr.camera.pairs import check_pair
-from polrr.camera.reader import Reader, read_scene
+from polrr.camera.reader import Reader
 from polrr.errors import UserError
 from polrr.polarization.frames import Frames
 
@@ -35,18 +34,13 @@ class TripleFiles:
     captures: dict[str, Capture]
     paired_by_order: bool = False
 
-    def read_frames(self, camera: Camera) -> tuple[dict[str, Frames], str]:
+    def read_frames(self, reader: Reader) -> tuple[dict[str, Frames], str]:
         """The shots by folder, and how the first was read."""
-        shots = read_scene(list(self.captures.values()), camera)
+        shots = reader.read_scene(list(self.captures.values()))
         frames = {folder: shot.frames() for folder, shot in zip(self.captures, shots, strict=True)}
         if self.paired_by_order:
             self._require_one_scene(_developed(frames))
-        return frames, shots[0].account
-
-    def read(self, camera: Camera) -> tuple[Triple, str]:
-        """The triple, and how its first capture was read."""
-        frames, description = self.read_frames(camera)
-        return _developed(frames), description
+        return frames, shots[0].read_as
 
     def _require_one_scene(self, triple: Triple) -> None:
         if "Mixed" not in self.captures:
@@ -87,20 +81,6 @@ def layer_folders(directory: Path) -> dict[str, Path]:
 
 
 def find_scenes(root: Path, split: str, camera: Camera) -> list[TripleFiles]:
-    """How to read them is decided from every split, so that all are read alike."""
-    found = {split: _listed(root, split, camera)}
-    for other in set(SPLITS) - {split}:
-        with suppress(UserError, OSError):  # Its faults matter only when it is asked for.
-            found[other] = _listed(root, other, camera)
-    scenes = (list(each.captures.values()) for name in sorted(found) for each in found[name])
-    reader = Reader(scenes, camera, [x for each in found[split] for x in each.captures.values()])
-    return [
-        replace(each, captures={folder: reader.settled(x) for folder, x in each.captures.items()})
-        for each in found[split]
-    ]
-
-
-def _listed(root: Path, split: str, camera: Camera) -> list[TripleFiles]:
     directory = root / split
     if any(directory.glob("input/*/*_rgb.png")) or any(directory.glob("*/input/*/*_rgb.png")):
         raise UserError(f"{root} is laid out as PolaRGB is. Add dataset=polargb.")

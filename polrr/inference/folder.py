@@ -1,50 +1,51 @@
 """Separating a folder of captures, with reading and writing overlapped with the model."""
 
-import csv
+import errno
 import logging
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from tqdm import tqdm
 
 from polrr.camera.captures import PREVIEW_FOLDER, VIEW_FOLDER, Capture
 from polrr.camera.frame import RawFrame
 from polrr.camera.images import write_png
 from polrr.camera.reader import Announcer, Reader
-from polrr.camera.reading import Stored
-from polrr.camera.survey import Verdict
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
 from polrr.errors import UserError
-from polrr.files import natural_key, refuse_existing, write_csv
+from polrr.files import atomic_write, natural_key, refuse_existing
 from polrr.hardware import threads_per_operation
-from polrr.inference.film import FEWEST_FRAMES, Film
+from polrr.inference.film import write_film
+from polrr.inference.progress import TABLE, Progress, Row
 from polrr.inference.result import Result
 from polrr.inference.stream import Stream
 from polrr.inference.tone import to_codes
 from polrr.memory import fitting_in_memory
 from polrr.models import PaneNet
-from polrr.parallel import Item, threaded_map
+from polrr.parallel import threaded_map
 from polrr.reports.pictures import LARGEST_ERROR, captioned, heat_map, sheet
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
 PREVIEW_SIDE = 640
-TABLE = "results.csv"
-COLUMNS = ("name", "read_as", "clipped", "expected_error", "advice")
 LAST_NUMBER = re.compile(r"[-_ .]*(page)?[0-9]+(?=[^0-9/]*$)")
+# Fewer numbered files than this make no video.
+FEWEST_FRAMES = 3
 NAMED_AT_MOST = 20
 # The shipped model's share of the work on a folder. The PNGs take the other cores.
 MODELS_SHARE = 0.4
+# Views with more pixels are taken one at a time, since several would not fit in memory.
+LARGE_PIXELS = 13_000_000
 
 
 def series_of(capture: Capture) -> str:
@@ -59,8 +60,13 @@ class FolderRun:
     output: Path
     # Of a series whose file does not state one.
     frame_rate: float = 24
+    # A digest of the model and every setting.
+    job: str = "job"
     failures: list[UserError] = field(default_factory=list)
-    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.progress = Progress(self.output, self.job)
 
     def paths(self, name: str) -> dict[str, Path]:
         layers = {x: self.output / f"{name}_{x}.png" for x in ("transmission", "reflection")}
@@ -72,106 +78,133 @@ class FolderRun:
     def run(self, captures: list[Capture]) -> None:
         """No capture's fault ends the folder: it is added to `failures`."""
         captures = sorted(captures, key=lambda each: natural_key(series_of(each)))
-        pictures = (path for each in captures for path in self.paths(each.name).values())
-        lengths = Counter(map(series_of, captures))
-        films = (self.film_path(each) for each in lengths if lengths[each] >= FEWEST_FRAMES)
-        refuse_existing([*pictures, *films])
-        self._earlier_rows()
-
-        threads = torch.get_num_threads()
-        if len(captures) > 1 and isinstance(self.stream.model.network, PaneNet):
-            threads = max(round(threads * MODELS_SHARE), 1)
-        with threads_per_operation(threads):
-            self._write_all(captures)
-        if self.rows:
-            write_csv(self.output / TABLE, [COLUMNS, *self._earlier_rows(), *self.rows])
+        series = {name: list(frames) for name, frames in groupby(captures, series_of)}
+        films = {x: y for x, y in series.items() if _is_one_file(y) or len(y) >= FEWEST_FRAMES}
+        with self.progress.resumed():
+            new = [each for each in captures if not self.progress.was_begun(each)]
+            new_films = (x for x, y in films.items() if not any(map(self.progress.was_begun, y)))
+            pictures = (path for each in new for path in self.paths(each.name).values())
+            refuse_existing([*pictures, *map(self.film_path, new_films)])
+            self.progress.open_table()
+            left = [each for each in captures if not self.progress.is_done(each)]
+            if len(left) < len(captures):
+                log.info(f"Continuing: {len(captures) - len(left)} of {len(captures)} are done.")
+            self._write_all(left, Reader(captures, self.stream.camera), set(films))
+            for name, frames in films.items():
+                self._guarded(self.film_path(name), self._write_film, name, frames)
         self.failures.sort(key=lambda error: natural_key(str(error)))
 
-    def _write_all(self, captures: list[Capture]) -> None:
-        written = threaded_map(self._surviving(self._write), self._separated(captures))
-        done = filter(None, tqdm(written, "Separating", len(captures), disable=None))
-        for series, frames in groupby(done, lambda each: series_of(each[0])):
-            with ExitStack() as cleanup:
-                film = None
-                for capture, row, picture, is_new_view in frames:
-                    self.rows.append(row)
-                    film = film or cleanup.enter_context(self._film(series, capture))
-                    film.add(picture, is_new_view)
-
     def report_poor_results(self) -> None:
-        poor = [f"\n  {name}: {advice}." for name, *_, advice in self.rows if advice]
+        poor = [f"\n  {row.name}: {row.advice}." for row in self.rows if row.advice]
         if poor:
             rest = f"\n  {self.output / TABLE} has the rest." * (len(poor) > NAMED_AT_MOST)
             listed = "".join(poor[:NAMED_AT_MOST]) + rest
-            log.warning(f"{len(poor)} of {len(self.rows)} may not have come out well:{listed}")
+            log.warning(f"{len(poor)} of {len(self.rows)} need a look:{listed}")
 
-    def _earlier_rows(self) -> list[list[str]]:
-        """Of other captures in the same folder. A table that is not ours is never replaced."""
-        path = self.output / TABLE
-        if not path.exists():
-            return []
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-            rows = list(csv.reader(stream))
-        if rows[:1] != [list(COLUMNS)]:
-            refuse_existing([path])
-        return rows[1:]
+    def _write_all(self, captures: list[Capture], reader: Reader, films: set[str]) -> None:
+        is_large = any(header.pixels > LARGE_PIXELS for header in reader.consulted)
+        overlaps = len(captures) > 1 and not is_large
+        threads = torch.get_num_threads()
+        if overlaps and isinstance(self.stream.model.network, PaneNet):
+            threads = max(round(threads * MODELS_SHARE), 1)
 
-    def _separated(self, captures: list[Capture]) -> Iterator[tuple[Capture, Result]]:
-        reader = Reader(([capture] for capture in captures), self.stream.camera)
+        def write(separated: tuple[Capture, Result | None]) -> Row | None:
+            capture, result = separated
+            if result is None:
+                return None
+            is_filmed = series_of(capture) in films
+            return self._guarded(capture, self._write, capture, result, is_filmed, overlaps)
+
+        across = None if overlaps else 0
+        with threads_per_operation(threads):
+            rows = threaded_map(write, self._separated(captures, reader, across), across)
+            for row in filter(None, tqdm(rows, "Separating", len(captures), disable=None)):
+                self.progress.add(row)
+                self.rows.append(row)
+
+    def _separated(
+        self, captures: list[Capture], reader: Reader, threads: int | None
+    ) -> Iterator[tuple[Capture, Result | None]]:
         announce = Announcer()
         previous: Capture | None = None
 
-        def separate(loaded: tuple[Capture, Stored, Verdict]) -> tuple[Capture, Result]:
+        def separate(capture: Capture, frame: RawFrame | None) -> tuple[Capture, Result | None]:
             nonlocal previous
-            capture, stored, verdict = loaded
+            if not frame:
+                return capture, None
+            announce(capture, frame.read_as)
             if previous is None or series_of(previous) != series_of(capture):
                 self.stream.reset()
-            result, previous = self.stream.process(RawFrame.of(stored, verdict)), capture
-            announce(capture, result.read_as)
+            # A file's layers never depend on another file.
+            same_file = previous is not None and previous.files == capture.files
+            result = self._guarded(capture, self.stream.process, frame, same_file)
+            previous = capture if result else None
             return capture, result
 
-        loaded = threaded_map(self._surviving(lambda x: (x, *reader.checked(x))), captures)
-        return filter(None, map(self._surviving(separate), filter(None, loaded)))
+        frames = threaded_map(
+            lambda each: self._guarded(each, reader.read, each), captures, threads
+        )
+        return map(separate, captures, frames)
 
-    def _write(
-        self, separated: tuple[Capture, Result]
-    ) -> tuple[Capture, tuple[Any, ...], NDArray[np.uint8], bool]:
-        """Returns the capture's row, and its picture for a film."""
-        capture, result = separated
+    def _write(self, capture: Capture, result: Result, is_filmed: bool, overlaps: bool) -> Row:
         paths = self.paths(capture.name)
-        with fitting_in_memory(str(capture)):
-            for name in ("transmission", "reflection"):
-                if (layer := getattr(result, name)) is not None:
-                    write_png(paths[name], _channels_first(to_codes(layer)))
-            write_png(paths[VIEW_FOLDER], _channels_first(result.view()))
-            small = result.thumbnails(PREVIEW_SIDE)
+
+        def write_picture(name: str) -> None:
+            if name == VIEW_FOLDER:
+                write_png(paths[name], _channels_first(result.view()))
+            elif (layer := getattr(result, name)) is not None:
+                write_png(paths[name], _channels_first(to_codes(layer)))
+
+        self.progress.begin(capture, continues_view=not result.is_new_view)
+        names = "transmission", "reflection", VIEW_FOLDER
+        list(threaded_map(write_picture, names, 0 if overlaps else None))
+        small = result.thumbnails(PREVIEW_SIDE)
         tiles = [captioned(_channels_first(picture), title) for title, picture in small.items()]
         if (errors := result.map_at("expected_error", small["transmission"].shape[:2])) is not None:
             title = f"expected error, from 0 to {LARGEST_ERROR}"
             tiles.append(captioned(heat_map(torch.from_numpy(errors) / LARGEST_ERROR), title))
         write_png(paths[PREVIEW_FOLDER], sheet([tiles]))
+        if is_filmed:
+            with atomic_write(self.progress.film_frame(capture)) as file:
+                Image.fromarray(np.hstack(list(small.values())[:2])).save(file, "jpeg", quality=95)
 
-        error = result.expected_error
-        figures = round(result.clipped, 5), None if error is None else round(error, 5)
-        row = capture.name, result.read_as, *figures, result.advice
-        return capture, row, np.hstack(list(small.values())[:2]), result.is_new_view
-
-    def _film(self, series: str, first: Capture) -> Film:
-        file = first.files[0]
-        stated = open_video(file).rate if file.suffix.lower() in VIDEO_SUFFIXES else None
-        return Film(
-            self.film_path(series), stated or Fraction(self.frame_rate).limit_denominator(1001)
+        clipped, error, removed = (
+            None if figure is None else round(figure, 5)
+            for figure in (result.clipped, result.expected_error, result.removed)
         )
+        return Row(capture.name, result.read_as, clipped, error, result.advice, removed)
 
-    def _surviving(self, step: Callable[[Item], Any]) -> Callable[[Item], Any]:
-        def guarded(item: Item) -> Any:
-            try:
-                return step(item)
-            except UserError as error:
-                self.failures.append(error)
-                return None
+    def _write_film(self, series: str, frames: list[Capture]) -> None:
+        """Numbered files that each show another view are stills, and get none."""
+        done = [each for each in frames if self.progress.film_frame(each).exists()]
+        if not done or not (_is_one_file(frames) or any(map(self.progress.continues_view, done))):
+            return
+        file = done[0].files[0]
+        stated = open_video(file).rate if file.suffix.lower() in VIDEO_SUFFIXES else None
+        pictures = (np.asarray(Image.open(self.progress.film_frame(each))) for each in done)
+        rate = stated or Fraction(self.frame_rate).limit_denominator(1001)
+        write_film(self.film_path(series), pictures, rate)
 
-        return guarded
+    def _guarded(self, subject: object, step: Callable[..., Value], *given: Any) -> Value | None:
+        """The step's result, or None if it failed. Only a full disk ends the run."""
+        try:
+            with fitting_in_memory(str(subject)):
+                return step(*given)
+        except UserError as error:
+            self.failures.append(UserError(str(error)))  # Its traceback would hold the frame.
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self.failures.append(UserError(f"{subject} failed: {error}."))
+        except Exception as error:
+            if not any("unexpectedly" in str(each) for each in self.failures):
+                log.exception(f"{subject} failed unexpectedly:")
+            self.failures.append(UserError(f"{subject} failed unexpectedly: {error!r}."))
+        return None
+
+
+def _is_one_file(frames: list[Capture]) -> bool:
+    return len(frames) > 1 and frames[0].files == frames[-1].files
 
 
 def _channels_first(image: NDArray[Any]) -> NDArray[Any]:

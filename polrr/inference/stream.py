@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from polrr.camera import Camera, as_camera
 from polrr.camera.frame import RawFrame
-from polrr.camera.reader import FrameReader
+from polrr.camera.live import FrameReader
 from polrr.checkpoints.format import load
 from polrr.errors import UserError, require
 from polrr.evaluation.scoring import require_usable
@@ -92,14 +92,14 @@ class Stream:
             return self.process(self._read(frame))
 
     @torch.inference_mode()
-    def process(self, frame: RawFrame) -> Result:
-        """For a frame that has been read and checked."""
+    def process(self, frame: RawFrame, keep_filter: bool = True) -> Result:
+        """For a frame that has been read. Without `keep_filter`, only the tone carries over."""
         with self._lock, fitting_in_memory(frame.source):
             frames = self._frames(frame)
             form, thumbnail = (frame.values.shape, frames.layout, frames.bayer), Thumbnail(frames)
             last_form, last_thumbnail, last_tone = self._previous or (None, thumbnail, None)
             is_cut = form != last_form or thumbnail.shows_another_scene_than(last_thumbnail)
-            if is_cut and FilterTracker.suits(self.model):
+            if (is_cut or not keep_filter) and FilterTracker.suits(self.model):
                 self._tracker = FilterTracker(self.model, self.interval)
 
             if self._tracker:

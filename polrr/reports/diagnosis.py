@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from polrr.camera import checks
+from polrr.camera.checks import FrameChecks
+from polrr.camera.frame import RawFrame
 from polrr.camera.images import quantize, write_png
 from polrr.camera.pairs import check_pair
-from polrr.camera.reader import Shot
+from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import demosaic, join_mosaic
 from polrr.polarization.stokes import (
     ANGLES,
@@ -31,8 +32,6 @@ MOST_SATURATED = 0.02
 DIMMEST_HIGHLIGHTS = 0.1
 # Below this mean degree of polarization, the angles say little about the layout or the glass.
 WEAK_POLARIZATION = 0.1
-# No real linear capture has fitted best above this.
-DOUBTFUL_EXPONENT = 1.45
 
 
 class Finding(NamedTuple):
@@ -41,8 +40,8 @@ class Finding(NamedTuple):
     message: str
 
 
-def shot_findings(shot: Shot, misreading: str | None) -> list[Finding]:
-    planes = shot.samples
+def shot_findings(frame: RawFrame, own: FrameChecks, misreading: str | None) -> list[Finding]:
+    planes = frame.frames().samples[0]
     saturated = 1 - float(exposure_mask(planes).mean())
     highlights = float(np.quantile(planes[..., ::3, ::3].numpy(), 0.999))
     exposure = (
@@ -61,33 +60,28 @@ def shot_findings(shot: Shot, misreading: str | None) -> list[Finding]:
         angles += ", which is too weak to confirm the layout"
 
     findings = [
-        Finding("read as", False, shot.account),
+        Finding("read as", False, frame.with_note(own.assumption).read_as),
         Finding(
             "exposure", saturated > MOST_SATURATED or highlights < DIMMEST_HIGHLIGHTS, exposure
         ),
         Finding("angles", False, angles),
-        _gamma_finding(shot),
+        _gamma_finding(own),
     ]
     if misreading:
         findings.append(Finding("reading", True, f"It {misreading}"))
     return findings
 
 
-def _gamma_finding(shot: Shot) -> Finding:
-    estimate = checks.estimate_gamma(checks.usable_blocks(shot.samples))
-    if estimate is None or shot.reading.is_fitted:
+def _gamma_finding(own: FrameChecks) -> Finding:
+    if own.gamma is None:
         return Finding("linearity", False, "this scene cannot tell")
-    if estimate.clearly_coded:
-        return Finding("linearity", True, f"gamma of about {estimate.exponent:g}")
-    if not checks.LINEAR_EXPONENTS[0] < estimate.exponent < DOUBTFUL_EXPONENT:
-        return Finding(
-            "linearity", False, f"unsure: exponent {estimate.exponent:g} fits a little better"
-        )
+    if own.gamma != 1:
+        return Finding("linearity", True, f"gamma of about {own.gamma:g}")
     return Finding("linearity", False, "consistent with linear light")
 
 
-def pair_findings(mixed: Shot, reflection: Shot) -> list[Finding]:
-    ratio, fit, fault = check_pair(mixed.samples, reflection.samples)
+def pair_findings(mixed: Frames, reflection: Frames) -> list[Finding]:
+    ratio, fit, fault = check_pair(mixed.samples[0], reflection.samples[0])
     measured = "R has too little detail to measure its gain and shift in M"
     if math.isfinite(fit.gain_error):
         measured = f"R appears in M at gain {fit.gain:.2f}, shifted by {fit.shift:.1f} plane pixels"
@@ -103,9 +97,9 @@ def pair_findings(mixed: Shot, reflection: Shot) -> list[Finding]:
     ]
 
 
-def write_shot_pictures(shot: Shot, folder: Path) -> None:
+def write_shot_pictures(shot: Frames, folder: Path) -> None:
     """The angles as linear 16-bit files at the file's own size, DoLP, AoLP, and an overview."""
-    planes = shot.planes()
+    planes = shot.planes()[0]
     angles = planes
     if shot.layout and not shot.bayer:
         angles = demosaic(join_mosaic(planes, shot.layout), shot.layout)
@@ -131,9 +125,9 @@ def write_shot_pictures(shot: Shot, folder: Path) -> None:
     write_png(folder / "overview.png", sheet([angle_tiles, derived]))
 
 
-def write_pair_picture(mixed: Shot, reflection: Shot, path: Path) -> None:
+def write_pair_picture(mixed: Frames, reflection: Frames, path: Path) -> None:
     """The paper's Fig. 3: subtraction removes the reflection only in linear light."""
-    m, r = (shrink(mean_of_angles(shot.planes()), TILE_SIDE) for shot in (mixed, reflection))
+    m, r = (shrink(mean_of_angles(shot.planes()[0]), TILE_SIDE) for shot in (mixed, reflection))
     layers = {
         "M": m,
         "R": r,

@@ -10,7 +10,7 @@ from torch import Tensor
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures, image_files_by_folder
 from polrr.camera.images import read_photograph
-from polrr.camera.reader import read_shot
+from polrr.camera.reader import Reader
 from polrr.errors import UserError
 from polrr.parallel import threaded_map
 from polrr.polarization.resizing import resize
@@ -27,13 +27,13 @@ class SceneSource:
 
     def __init__(self, settings: SceneSettings, camera: Camera) -> None:
         self.procedural = settings.procedural
-        self.camera = camera
         self.files: list[Path | Capture] = []
         if settings.photographs:
             folders = image_files_by_folder(Path(settings.photographs)).values()
             self._add([file for files in folders for file in files], settings.photographs)
         if settings.captures:
             captures = find_captures(Path(settings.captures), camera)
+            self.reader = Reader(captures, camera)
             self._add(captures, settings.captures)
 
     def _add(self, files: Sequence[Path | Capture], folder: str) -> None:
@@ -57,7 +57,7 @@ class SceneSource:
         source = self.files[rng.integers(len(self.files))]
         if isinstance(source, Path):
             return scene_from_photograph(_square(read_photograph(source), side, rng).numpy(), rng)
-        scene = _square(stokes(read_shot(source, self.camera).planes()), side, rng)
+        scene = _square(stokes(self.reader.read(source).frames().planes()[0]), side, rng)
         return scene / scene[:, 0].mean().clamp_min(1e-3)
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import polrr
 from polrr import Camera, UserError
 from polrr.camera.captures import find_captures, scan
-from polrr.camera.reader import read_shot
-from tests.camera.forms import behind, counts, mosaic_of
+from polrr.camera.reader import Reader
+from tests.camera.forms import behind, counts, in_colour, mosaic_of
 from tests.helpers import save
 
 FOUR = (0, 45, 90, 135)
@@ -93,7 +93,8 @@ def test_angle_images_are_grouped_whatever_their_names(scheme, angles, views, st
         for capture in captures:
             if capture.angles:
                 assert capture.angles == angles
-                assert_shows(read_shot(capture, Camera()).samples, stacks[capture.files])
+                planes = Reader(captures, Camera()).read(capture).frames().samples[0]
+                assert_shows(planes, stacks[capture.files])
                 [from_one_file] = find_captures(capture.files[1], Camera())
                 assert from_one_file.files == capture.files
 
@@ -135,8 +136,41 @@ def test_a_hyphen_is_a_separator_or_a_sign(tmp_path, names, angles):
 
 def test_two_angles_are_too_few(tmp_path):
     save_stack(tmp_path, ["x_0.png", "x_90.png"], (0, 90))
-    with pytest.raises(UserError, match="at least three"):
-        polrr.read(tmp_path)
+    two = counts(behind((0, 90)))
+    for attempt in (
+        lambda: polrr.read(tmp_path),
+        lambda: polrr.read(tmp_path, Camera(angles=(0, 45, 90))),
+        lambda: Camera(angles=(0, 90)),
+        lambda: polrr.separate(list(two)),
+    ):
+        with pytest.raises(UserError, match="add a third halfway between"):
+            attempt()
+
+
+@pytest.mark.parametrize("camera", [Camera(), Camera(angles=FOUR)])
+def test_one_image_in_each_angles_folder_is_one_view(tmp_path, camera):
+    names = ["Shots0/north.png", "Shots45/east.png", "Shots90/IMG_7.png", "Shots135/a.png"]
+    files = save_stack(tmp_path, names)
+    assert [each.name for each in find_captures(tmp_path, camera)] == ["Shots"]
+    assert_shows(polrr.read(files[2], camera))
+
+
+@pytest.mark.parametrize("level", [4, 10, 30, 300])
+@pytest.mark.parametrize("gains", [[[0.6, 1], [1, 0.4]], [[1, 0.7], [0.7, 0.4]]])
+def test_dark_bayer_images_are_the_stack_that_their_names_say(tmp_path, level, gains):
+    rng = np.random.default_rng(0)
+    for angle, image in zip(FOUR, behind(FOUR), strict=True):
+        values = rng.poisson(3 * level * image * np.tile(gains, (64, 64)))
+        values.astype("<u2").tofile(tmp_path / f"x_{angle}.raw")
+    [capture] = find_captures(tmp_path, Camera(bayer="RGGB", width=128, height=128))
+    assert capture.angles == FOUR
+    assert polrr.read(tmp_path, Camera(bayer="RGGB", width=128, height=128)).shape[:2] == (3, 4)
+
+
+def test_colour_mosaics_with_angles_for_names_are_not_merged(tmp_path):
+    for angle in FOUR:
+        save(tmp_path / f"tilt_{angle}.png", counts(in_colour(mosaic_of())))
+    assert len(find_captures(tmp_path, Camera(bayer="RGGB"))) == 4
 
 
 def test_the_setting_gives_angles_that_names_do_not(tmp_path):

@@ -10,7 +10,7 @@ import polrr
 from polrr import Camera, UserError
 from polrr.camera.captures import find_captures
 from polrr.camera.patterns import is_quad_view
-from polrr.camera.reader import read_scene
+from polrr.camera.reader import Reader
 from polrr.polarization.mosaic import split_mosaic
 from tests.camera.forms import (
     angle_images,
@@ -66,8 +66,8 @@ def test_a_dark_high_aligned_frame_is_not_taken_for_a_low_aligned_one(low, tmp_p
 def test_a_dark_shot_takes_the_scale_of_its_sixteen_bit_scene(low, tmp_path):
     save(tmp_path / "m.png", low * 15)
     save(tmp_path / "r.png", low)
-    _, reflection = read_scene(find_captures(tmp_path, Camera()), Camera())
-    torch.testing.assert_close(reflection.samples, planes_of(low, 65535))
+    _, reflection = Reader([], Camera()).read_scene(find_captures(tmp_path, Camera()))
+    torch.testing.assert_close(reflection.frames().samples[0], planes_of(low, 65535))
 
 
 def test_three_angles_give_the_fourth(low, tmp_path):
@@ -136,7 +136,7 @@ def test_level_stripes_are_not_a_quad_view():
 
 
 def test_a_wrong_pairing_of_angles_is_refused_and_its_suggested_layout_is_accepted(tmp_path):
-    low = twelve_bits(pairs(1, 256, near_normal=0.0, incidence=(50.0, 60.0))[1][0])
+    low = counts(mosaic_of(512), 4095)
     low[::2, 1::2], low[1::2, 1::2] = low[1::2, 1::2].copy(), low[::2, 1::2].copy()
     with pytest.raises(UserError, match=r"camera.layout=\[") as refused:
         polrr.read(save(tmp_path / "a.png", low))

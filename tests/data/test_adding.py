@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import polrr
 from polrr import Camera
 from polrr.data.polarrr import PolarRR
-from polrr.data.prepare.record import Record
 from polrr.data.prepare.splits import Splits
+from polrr.data.triples import SPLITS
 from tests.camera.forms import angle_images, counts, in_colour
 from tests.data.shooting import dropped, report, shoot_pairs, shot_pair, splits
 from tests.helpers import load_image, refusal, run, save
@@ -152,40 +152,70 @@ def test_what_prepare_writes_reads_back_with_no_settings_and_the_sensors_geometr
         torch.testing.assert_close(colour.planes()[0], expected, atol=1e-5, rtol=0)
 
 
-def write_format_1(name, split, seed, window=np.s_[:]):
-    mixed, reflection = (counts(light[window], 4095).astype(int) * 16 for light in shot_pair(seed))
-    layers = {"Mixed": mixed, "Reflection": reflection, "Transmission": mixed - reflection}
-    for layer, values in layers.items():
-        save(Path(f"out/{split}/{layer}/{name}.png"), values.clip(0).astype("u2"))
-    files = [f"{split}/{layer}/{name}.png" for layer in layers]
-    return name, {"split": split, "fingerprint": "0" * 20, "files": files}
-
-
-def test_a_dataset_in_format_1_is_added_to_with_no_image_changed():
-    scenes = [
-        write_format_1("p1", "train", 0),
-        write_format_1("p2", "test", 1, np.s_[20:100, 8:104]),
-        write_format_1("p3", "train", 9),
-        ("p4", {"split": "train", "fingerprint": "", "files": []}),
-    ]
-    Path("out/prepared.json").write_text(json.dumps({"format_version": 1, "scenes": dict(scenes)}))
+def test_an_odd_pair_changes_no_stored_scene():
+    shoot_pairs("in", range(3), lambda light: counts(light, 4095))
+    prepare()
     files = images()
-    shoot_pairs("in", range(4))
-    move_into("door", ["p1", "p2"])
-    on_disk, listed = prepare()
-    assert files.items() <= images().items() and on_disk == listed and len(listed) == 5
-    assert Record.open(Path("out")).scenes["p2"].region == [8, 20, 96, 80]
-    assert sum(len(PolarRR(Path("out"), each, Camera())) for each in ("train", "val", "test")) == 5
+    for seed, white in {4: 65535, 5: 4095}.items():
+        for layer, light in zip(("Mixed", "Reflection"), shot_pair(seed), strict=True):
+            save(Path(f"in/{layer}/odd{seed}.png"), counts(light, white) * (65535 // white))
+    for file in Path("in").glob("*/p*.png"):
+        file.touch()
+    assert len(prepare()[1]) == 5 and files.items() <= images().items()
 
 
-@pytest.mark.parametrize(("settings", "gain"), [((), 1), (("camera.white_level=131070",), 0.5)])
-def test_a_scene_in_format_1_is_written_again_only_for_settings_that_are_given(settings, gain):
-    scenes = dict([write_format_1("p1", "train", 0)])
-    Path("out/prepared.json").write_text(json.dumps({"format_version": 1, "scenes": scenes}))
-    written = load_image("out/train/Mixed/p1.png")
-    shoot_pairs("in", [0], lambda light: counts(light, 4095) * (16 if settings else 4))
-    assert prepare("in", *settings)[0] == {("train", "p1")}
-    np.testing.assert_allclose(load_image("out/train/Mixed/p1.png"), written * gain, atol=1)
+@pytest.fixture(params=[1, 2])
+def earlier(request):
+    """The archive holds shots, and what each release made of them with p2 cut to a region."""
+    shutil.unpack_archive(Path(__file__).with_name("prepared_earlier.zip"))
+    os.rename(f"format_{request.param}", "out")
+    return request.param
+
+
+def examples():
+    datasets = {x: PolarRR(Path("out"), x, Camera()) for x in SPLITS if Path("out", x).is_dir()}
+    return {each.name: (split, each) for split in datasets for each in datasets[split]}
+
+
+def test_an_earlier_dataset_opens_whole_and_is_added_to_with_no_image_changed(earlier):
+    files, before = images(), examples()
+    assert sorted(before) == ["p1", "p2", "p3", "q"] and before["p2"][1].mixed.size == (20, 18)
+    torch.testing.assert_close(
+        before["p1"][1].mixed.samples[0], polrr.read("in/Mixed/p1.png"), atol=1e-3, rtol=0
+    )
+    shoot_pairs("more", [7])
+    prepare("more")
+    move_into("door", ["p1"])
+    for arguments in (["regions=regions.yaml"], []):
+        prepare("in", *arguments)
+        assert files.items() <= images().items() and len(examples()) == 5 and not dropped()
+    assert all(examples()[name][0] == split for name, (split, _) in before.items())
+
+
+def test_an_earlier_crop_stays_in_one_split_if_its_region_is_not_given_again(earlier):
+    files = images()
+    prepare("in", "val=0", "test=0" if splits()["p2"] == "test" else "test=1")
+    assert len({split for name, split in splits().items() if name.startswith("p2")}) == 1
+    assert files.items() <= images().items()
+
+
+def test_an_earlier_scene_is_written_again_for_other_settings(earlier):
+    before = examples()["p1"][1].mixed.samples
+    prepare("in", "regions=regions.yaml", "camera.white_level=8190")
+    torch.testing.assert_close(examples()["p1"][1].mixed.samples, before / 2, atol=1e-3, rtol=0)
+
+
+def test_the_moves_that_format_2_left_pending_are_made():
+    shutil.unpack_archive(Path(__file__).with_name("prepared_earlier.zip"))
+    os.rename("format_2", "out")
+    record = json.loads(Path("out/prepared.json").read_text())
+    target = record["scenes"]["p1"]["files"][0]
+    os.renames(f"out/{target}", "out/.incoming/0/Mixed/scene.png")
+    record["pending"] = {"moves": {".incoming/0/Mixed/scene.png": target}, "stale": []}
+    Path("out/prepared.json").write_text(json.dumps(record))
+    shoot_pairs("more", [7])
+    prepare("more")
+    assert len(examples()) == 5
 
 
 def test_a_run_that_dies_while_saving_is_completed_by_the_next(monkeypatch):

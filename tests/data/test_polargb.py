@@ -7,9 +7,10 @@ import pytest
 import torch
 
 import polrr
+from polrr import UserError
 from polrr.camera import Camera
 from polrr.data import PolaRGB
-from tests.helpers import TINY, load_image, refusal, run, save, weights_of
+from tests.helpers import TINY, load_image, refusal, run, save, weights_of, write_polargb
 
 
 def test_a_view_has_its_own_angles_and_its_scenes_truth(polargb):
@@ -88,3 +89,14 @@ def test_exported_inputs_score_as_the_input(polargb):
     run("eval", *data, "predictions=theirs", "coding=linear", "output=scores")
     metrics = json.loads(Path("scores/metrics.json").read_text())
     assert metrics["transmission"] == pytest.approx(metrics["input"], abs=1e-3)
+
+
+def test_the_truths_angles_are_given_to_a_loss_that_asks(tmp_path):
+    root = write_polargb(tmp_path)
+    dataset = PolaRGB(root, "test", Camera(), targets=["transmission_planes"])
+    with pytest.raises(UserError, match=r"0042_000\.png is missing"):
+        dataset[0]
+    for angle in (0, 45, 90, 135):
+        save(root / f"test/gt/1/0042_{angle:03}.png", np.full((35, 44, 3), angle, np.uint8))
+    means = 255 * dataset[0].transmission.samples.mean((0, 1, 3, 4))
+    assert means.tolist() == pytest.approx([0, 45, 90, 135], abs=0.01)

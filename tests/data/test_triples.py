@@ -5,13 +5,15 @@ import pytest
 import torch
 
 from polrr import Camera, UserError
-from polrr.data.triples import FOLDERS, complete_triple, find_scenes
+from polrr.data import PolarRR
+from polrr.data.triples import FOLDERS, Triple, complete_triple
 from polrr.data.writing import write_triple
 from tests.helpers import pairs, save, save_planes, twelve_bits, write_pairs
 
 
 def read_all(root):
-    return [scene.read(Camera())[0] for scene in find_scenes(root, "test", Camera())]
+    examples = PolarRR(root, "test", Camera())
+    return [Triple(*(x.planes()[0] for x in each.layers().values())) for each in examples]
 
 
 def assert_same(found, expected, tolerance):

@@ -1,18 +1,22 @@
 import csv
 import json
 import re
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
 
 import polrr
+from polrr.camera.captures import find_captures
+from polrr.inference import folder
+from polrr.models import Malus
 from polrr.models.separator import Separator
 from tests.camera.forms import angle_images, counts, mosaic_of
 from tests.helpers import load_image, pairs, refusal, run, save, save_planes, snapshot, twelve_bits
-from tests.inference.clips import PLAIN, as_array, view_at
+from tests.inference.clips import as_array, view_at
 
 
 def test_writes_linear_sixteen_bit_layers_that_equal_the_python_result(tmp_path, capsys):
@@ -39,16 +43,13 @@ def test_writes_linear_sixteen_bit_layers_that_equal_the_python_result(tmp_path,
 
 
 def test_views_that_came_out_badly_are_named_with_the_cause(tmp_path, capsys):
-    head_on = replace(PLAIN, incidence=(8, 12), field_of_view=(5, 10), strength=(1, 1))
     save(tmp_path / "in/good.png", as_array(view_at(0)))
-    save(tmp_path / "in/head_on.png", as_array(view_at(0, glass=head_on)))
     save(tmp_path / "in/burnt.png", as_array(view_at(0, exposure=(4, 4))))
     run("predict", "input=in", "output=out")
     warnings = capsys.readouterr().err
-    assert re.search("head_on: .*head-on", warnings) and re.search("burnt: .*clipped", warnings)
-    assert "good" not in warnings
-    run("diagnose", "input=in/head_on.png")
-    assert re.search("PROBLEM outlook.*40 to 60 degrees", capsys.readouterr().out)
+    assert re.search("burnt: .*clipped", warnings) and "good" not in warnings
+    run("diagnose", "input=in/burnt.png")
+    assert re.search("PROBLEM outlook.*shorten the exposure", capsys.readouterr().out)
 
 
 def test_colour_comes_out_as_colour(tmp_path):
@@ -121,3 +122,97 @@ def test_a_frame_that_does_not_fit_in_memory_gets_a_message(tmp_path, monkeypatc
     save(tmp_path / "a.png", counts(mosaic_of()))
     monkeypatch.setattr(Separator, "forward", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert "a.png does not fit in memory" in refusal("predict", "method=malus", "input=a.png")
+
+
+def table(output="out"):
+    with Path(output, "results.csv").open() as stream:
+        return list(csv.DictReader(stream))
+
+
+def save_views(names):
+    for seed, name in enumerate(names):
+        save(Path(f"in/{name}.png"), counts(mosaic_of(64, seed=seed)))
+
+
+def fail_at(monkeypatch, name, error):
+    write = folder.write_png
+
+    def failing(path, image):
+        if path.name == f"{name}_reflection.png":
+            raise error
+        write(path, image)
+
+    monkeypatch.setattr(folder, "write_png", failing)
+
+
+def test_a_mask_limits_what_is_removed_and_the_table_says_how_much():
+    save(Path("a.png"), as_array(view_at(0)))
+    mask = np.zeros((256, 256), np.uint8)
+    mask[:, :128] = 255
+    run("predict", "input=a.png", f"mask={save(Path('mask.png'), mask)}", "output=out")
+    reflection = load_image("out/a_reflection.png")
+    assert reflection[:, :120].mean() > 1000 and not reflection[:, 128:].any()
+    share = reflection.sum() / load_image("a.png").sum()
+    assert float(table()[0]["removed"]) == pytest.approx(share, abs=0.02)
+    save(Path("mask.png"), mask[:100])
+    assert "the mask is 256x100" in refusal("predict", "input=a.png", "mask=mask.png")
+
+
+def test_a_table_without_the_removed_column_keeps_its_rows():
+    save_views("a")
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("name,read_as,clipped,expected_error,advice\nz,x,0.1,,y\n")
+    run("predict", "method=malus", "input=in", "output=out")
+    old, new = table()
+    assert list(old.values()) == ["z", "x", "0.1", "", "y", ""] and float(new["removed"]) > 0
+
+
+def test_two_runs_into_one_folder_lose_nothing():
+    save_views("abcdef")
+    captures = find_captures(Path("in"), polrr.Camera())
+
+    def predict(chosen):
+        try:
+            folder.FolderRun(polrr.Stream(model=Malus()), Path("out")).run(chosen)
+        except polrr.UserError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(3) as pool:
+        refused = list(filter(None, pool.map(predict, [captures[:3], captures[3:], captures[3:]])))
+    assert len(refused) == 1 and "already exists" in refused[0]
+    assert sorted(row["name"] for row in table()) == list("abcdef")
+
+
+def test_the_same_command_finishes_an_interrupted_job_and_no_other_does(monkeypatch):
+    for time in range(5):
+        save(Path(f"in/f{time}.png"), as_array(view_at(time, side=32, speed=1)))
+    run("predict", "input=in", "output=whole")
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, SystemExit)):
+        fail_at(patch, "f3", KeyboardInterrupt)
+        run("predict", "input=in", "output=out")
+    assert table() == table("whole")[:3]
+    written = Path("out/f0_transmission.png").stat().st_mtime_ns
+    assert "already exists" in refusal("predict", "input=in", "output=out", "method=malus")
+    run("predict", "input=in", "output=out")
+    assert table() == table("whole")
+    assert Path("out/f0_transmission.png").stat().st_mtime_ns == written
+    for file in Path("whole").glob("*.png"):
+        assert Path("out", file.name).read_bytes() == file.read_bytes()
+    with av.open("out/preview/f.mp4") as film:
+        assert film.streams.video[0].frames == 5
+
+
+def test_a_long_name_or_an_unexpected_exception_ends_no_folder(monkeypatch):
+    save_views(["a", "m" * 235, "n" * 250, "odd", "z"])
+    fail_at(monkeypatch, "odd", ZeroDivisionError("surprise"))
+    message = refusal("predict", "method=malus", "input=in", "output=out")
+    assert "2 of 5 captures failed" in message and "surprise" in message
+    assert [row["name"] for row in table()] == ["a", "m" * 235, "z"]
+
+
+def test_a_files_layers_do_not_depend_on_the_numbered_files_before_it():
+    for time in range(3):
+        save(Path(f"in/f{time}.png"), as_array(view_at(time, side=32, speed=1)))
+    run("predict", "input=in", "output=all")
+    run("predict", "input=in/f2.png", "output=one")
+    assert np.array_equal(*(load_image(f"{x}/f2_transmission.png") for x in ("all", "one")))

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from polrr import Camera
-from polrr.camera.formats import decode
+import polrr
+from polrr import Camera, UserError
+from polrr.camera.formats import decode, read_headers
 from tests.helpers import load_image, refusal, run, save
 from tests.inference.clips import as_array, view_at
 
@@ -53,7 +54,9 @@ def test_every_kind_of_sequence_gives_the_same_frames_and_a_video(frames, tmp_pa
     assert "earlier command" in refusal("predict", "input=out", "output=again")
 
 
-def test_a_series_has_one_exposure_and_numbered_stills_have_their_own(frames, tmp_path):
+def test_the_exposure_of_a_series_follows_slowly_and_numbered_stills_have_their_own(
+    frames, tmp_path
+):
     for index, gain in enumerate((2, 2, 4)):
         save(tmp_path / f"in/fade{index}.png", frames[0] // gain // 16 * 16)
         save(
@@ -61,11 +64,9 @@ def test_a_series_has_one_exposure_and_numbered_stills_have_their_own(frames, tm
             as_array(view_at(0, index, side=32)) // gain // 16 * 16,
         )
     run("predict", "input=in", "output=out")
-    first, last, still = (
-        np.quantile(load_image(f"out/view/{name}.png"), 0.99)
-        for name in ("fade0", "fade2", "still2")
-    )
-    assert last < 0.8 * first and still == pytest.approx(first, abs=3)
+    fade, still = (load_image(f"out/view/{name}2.png") for name in ("fade", "still"))
+    assert fade.mean() < 0.95 * polrr.separate("in/fade2.png").view().mean()
+    assert np.array_equal(still, polrr.separate("in/still2.png").view())
     assert [path.name for path in Path("out").rglob("*.mp4")] == ["fade.mp4"]
 
 
@@ -102,3 +103,46 @@ def test_video_that_has_lost_the_values_is_refused(frames, tmp_path, name, codec
 def test_a_file_that_is_no_video():
     Path("a.mkv").write_text("junk")
     assert "a.mkv cannot be read" in refusal("predict", "input=a.mkv")
+
+
+def test_a_video_of_changing_views_gets_its_preview(tmp_path):
+    record(tmp_path / "a.mkv", [as_array(view_at(0, seed, side=32)) for seed in range(4)])
+    run("predict", "input=a.mkv", "output=out", "method=malus")
+    assert len(played("out/preview/a.mp4")[0]) == 4
+
+
+DAMAGE = {
+    "cut short": lambda x, at: x[:at],
+    "zeroed": lambda x, at: x[:at] + bytes(12_000) + x[at + 12_000 :],
+    "shortened": lambda x, at: x[:at] + x[at + 12_000 :],
+    "a few bytes": lambda x, at: x[:at] + bytes(20) + x[at + 20 :],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mkv", "ffv1", {"level": "3", "g": "1"}),
+        ("a.mkv", "ffv1", {"level": "3", "g": "6"}),
+        ("a.avi", "ffv1", {"level": "3"}),
+        ("a.mkv", "ffv1", {}),
+        ("a.avi", "rawvideo", {}),
+    ],
+)
+def test_a_damaged_video_says_so_and_misnumbers_no_frame(tmp_path, name, codec, options, damage):
+    if damage == "a few bytes" and not options:
+        pytest.skip("it has no checksums")
+    frames = np.random.default_rng(0).integers(0, 256, (30, 64, 64), np.uint8)
+    path = record(tmp_path / name, frames, codec, "gray", "gray", **options)
+    content = path.read_bytes()
+    path.write_bytes(DAMAGE[damage](content, len(content) // 3 + 2000))
+    read, failed = [], []
+    for index in range(len(read_headers(path, Camera()))):
+        try:
+            assert np.array_equal(decode(path, Camera(), index), frames[index])
+            read.append(index)
+        except UserError as error:
+            failed.append(str(error))
+    assert read[:8] == list(range(8)) and failed and all("damaged" in each for each in failed)
+    assert 29 in read or damage == "cut short" or name == "a.avi"

@@ -2,14 +2,15 @@
 
 import itertools
 import logging
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from polrr.camera.pairs import Fault
-from polrr.data.prepare.judging import Judge, Outcome, distinct_name
-from polrr.data.prepare.record import INCOMING, Record, Scene
+from polrr.data.prepare.judging import Judge, Outcome
+from polrr.data.prepare.record import Record, final_name
 from polrr.data.prepare.shot_pairs import Shots
 from polrr.data.prepare.splits import Splits
 from polrr.data.triples import SPLITS, complete_triple
@@ -18,115 +19,105 @@ from polrr.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 
-# What a scene's files are called until it has its name and split.
-STAGED = "scene"
 
+def prepare(record: Record, shots: Shots, judge: Judge, splits: Splits) -> dict[str, Outcome]:
+    """Add to a dataset. Returns each pair's outcome, under its name in the report.
 
-@dataclass
-class Preparation:
-    """Adds to a dataset. A scene's files are only ever replaced by those of the same scene."""
+    A scene's files are only ever replaced by those of the same scene.
+    """
 
-    record: Record
-    splits: Splits
-    # Each pair of this run, under its name in the report.
-    outcomes: list[tuple[str, Outcome]] = field(default_factory=list)
-
-    def run(self, shots: Shots, judge: Judge) -> None:
-        self.record.save()
-        staged: list[Outcome] = []
-        try:
-            stream = threaded_map(self._stage, enumerate(shots.judged(judge)))
-            for outcome in tqdm(stream, "Preparing", len(shots.likely_pairs()), disable=None):
-                staged.append(outcome)
-        finally:
-            self._commit(staged)
-            dropped = [
-                [name, "dropped", "", *each.fault, str(each.pair)]
-                for name, each in self.outcomes
-                if each.fault
-            ]
-            unused = [
-                [str(file), "skipped", "", "", reason, str(file)]
-                for file, reason in shots.unused.items()
-            ]
-            self.record.write_report(dropped + unused)
-
-    def _stage(self, numbered: tuple[int, Outcome]) -> Outcome:
-        index, outcome = numbered
+    def stage(outcome: Outcome) -> Outcome:
         if outcome.shots:
             mixed, reflection = outcome.shots
-            triple = complete_triple(mixed.samples, reflection.samples)
-            folder = self.record.folder / INCOMING / str(index)
-            written = write_triple(folder, STAGED, triple, mixed.layout, mixed.bayer)
-            outcome.scene.files = [x.relative_to(self.record.folder).as_posix() for x in written]
+            triple = complete_triple(mixed.samples[0], reflection.samples[0])
+            write_triple(record.incoming(outcome.scene), "scene", triple, mixed.layout, mixed.bayer)
         return replace(outcome, shots=None)
 
-    def _commit(self, staged: list[Outcome]) -> None:
-        before = dict(self.record.scenes)
-        self._name(staged)
-        sound = {name: each.scene for name, each in self.outcomes if not each.fault}
-        self.splits.place(sound, before)
-        moves: dict[str, str] = {}
-        for name, scene in sound.items():
-            if scene.files[0].startswith(INCOMING):
-                targets = _targets(name, scene)
-                moves |= dict(zip(scene.files, targets, strict=True))
-                scene.files = targets
-        for _, each in self.outcomes:
-            if each.withdraws and each.known_as and each.known_as not in sound:
-                sound[each.known_as] = replace(before[each.known_as], files=[], overruled=None)
-        self.record.scenes |= sound
-        earlier = {file for name in sound if name in before for file in before[name].files}
-        self.record.save(moves, earlier - {file for each in sound.values() for file in each.files})
-        if replaced := len(earlier & set(moves.values())):
-            log.info(f"Wrote {replaced} files again, since their R, region or settings changed.")
-
-    def _name(self, staged: list[Outcome]) -> None:
-        """A known scene has its name. A new one takes its own, unless another scene has that."""
-        free = FreeNames(self.record)
-        first_with: dict[str | None, str] = {}
-        names = {}
-        # Pairs that the dataset already holds as they are come first, so that they stay.
-        for index, each in sorted(enumerate(staged), key=lambda x: _precedence(x[1])):
-            if not each.fault and (first := first_with.get(each.scene.mixed)):
-                each.fault = Fault("duplicate", f"its M is the same shot as that of {first}")
-            known = each.known_as if each.withdraws or not each.fault else None
-            names[index] = known or free.take(each)
-            if not each.fault:
-                first_with[each.scene.mixed] = names[index]
-        self.outcomes = [(names[index], each) for index, each in enumerate(staged)]
+    record.save()
+    staged: list[Outcome] = []
+    try:
+        stream = threaded_map(stage, _without_copies(shots.judged(judge)))
+        for outcome in tqdm(stream, "Preparing", len(shots.likely_pairs()), disable=None):
+            staged.append(outcome)
+    finally:
+        outcomes = _named(record, staged)
+        _commit(record, outcomes, splits)
+        dropped = [
+            [name, "dropped", "", *each.fault, str(each.pair)]
+            for name, each in outcomes.items()
+            if each.fault
+        ]
+        unused = [[str(x), "skipped", "", "", why, str(x)] for x, why in shots.unused.items()]
+        record.write_report(dropped + unused)
+    return outcomes
 
 
-class FreeNames:
-    """Those that no scene and no file has, in any split. Case is ignored, as many disks do."""
-
-    def __init__(self, record: Record) -> None:
-        # Format 1 remembered dropped pairs by name alone, which reserves nothing.
-        self.taken = {name.casefold() for name, x in record.scenes.items() if x.files or x.mixed}
-        files = (file for split in SPLITS for file in (record.folder / split).rglob("*.png"))
-        self.files = {_below_layer(file.relative_to(record.folder).as_posix()) for file in files}
-
-    def take(self, outcome: Outcome) -> str:
-        other = distinct_name(outcome.pair, outcome.scene)
-        numbered = (f"{other}-{count}" for count in itertools.count(2))
-        for name in itertools.chain([outcome.pair.name, other], numbered):
-            files = set(map(_below_layer, _targets(name, outcome.scene)))
-            if name.casefold() not in self.taken and self.files.isdisjoint(files):
-                break
-        self.taken.add(name.casefold())
-        self.files |= files
-        return name
+def _without_copies(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+    """So that no two threads write the same files."""
+    seen = set()
+    for each in outcomes:
+        yield replace(each, shots=None) if each.scene.version in seen else each
+        if each.shots:
+            seen.add(each.scene.version)
 
 
-def _precedence(outcome: Outcome) -> tuple[bool, bool]:
-    return bool(outcome.fault), any(file.startswith(INCOMING) for file in outcome.scene.files)
+def _named(record: Record, staged: list[Outcome]) -> dict[str, Outcome]:
+    """A known scene has its name. A new one takes its own, unless a scene or file has that."""
+    # Format 1 remembered dropped pairs by name alone, which reserves nothing.
+    taken = {name.casefold() for name, x in record.scenes.items() if x.files or x.mixed}
+    files = (file for split in SPLITS for file in (record.folder / split).rglob("*.png"))
+    taken |= {
+        "/".join(x.relative_to(record.folder).with_suffix("").parts[2:]).casefold() for x in files
+    }
+
+    def free_name(outcome: Outcome) -> str:
+        numbered = (f"{outcome.distinct_name}-{count}" for count in itertools.count(2))
+        endings = {file.stem.removeprefix("scene") for file in _staged_files(record, outcome)}
+        for name in itertools.chain([outcome.pair.name, outcome.distinct_name], numbered):
+            # Case is ignored, as many disks ignore it.
+            wanted = {(name + ending).casefold() for ending in {"", *endings}}
+            if taken.isdisjoint(wanted):
+                taken.update(wanted)
+                return name
+        raise AssertionError
+
+    first_with: dict[str | None, str] = {}
+    names: dict[int, str] = {}
+    # Pairs that the dataset already holds as they are come first, so that they stay.
+    for index, each in sorted(
+        enumerate(staged), key=lambda x: (bool(x[1].fault), not x[1].scene.files)
+    ):
+        if first := first_with.get(each.scene.mixed):
+            each.fault = each.fault or Fault(
+                "duplicate", f"its M is the same shot as that of {first}"
+            )
+            each.withdraws = False
+        known = each.known_as if each.withdraws or not each.fault else None
+        names[index] = known or free_name(each)
+        if known or not each.fault:
+            first_with[each.scene.mixed] = names[index]
+    return {names[index]: each for index, each in enumerate(staged)}
 
 
-def _targets(name: str, scene: Scene) -> list[str]:
-    """Where a scene's staged files go."""
-    staged = (Path(file) for file in scene.files)
-    return [f"{scene.split}/{x.parent.name}/{name}{x.name.removeprefix(STAGED)}" for x in staged]
+def _commit(record: Record, outcomes: dict[str, Outcome], splits: Splits) -> None:
+    before = dict(record.scenes)
+    splits.place({name: each.scene for name, each in outcomes.items() if not each.fault}, before)
+    rewritten = 0
+    for name, each in outcomes.items():
+        if each.withdraws:
+            record.scenes[name] = replace(before[name], files=[], overruled=None)
+        elif not each.fault:
+            scene = record.scenes[name] = each.scene
+            rewritten += bool(each.known_as and not scene.files and record.stands(before[name]))
+            staged = _staged_files(record, each)
+            scene.files = scene.files or [final_name(x, name, scene.split) for x in staged]
+        if name == each.known_as:
+            for stale in set(before[name].files) - set(record.scenes[name].files):
+                (record.folder / stale).unlink(missing_ok=True)
+    record.save()
+    if rewritten:
+        log.info(f"Wrote {rewritten} scenes again, since their R, region or settings changed.")
 
 
-def _below_layer(file: str) -> str:
-    return file.split("/", 2)[-1].casefold()
+def _staged_files(record: Record, outcome: Outcome) -> list[Path]:
+    return sorted(record.incoming(outcome.scene).glob("*/*.png"))

@@ -1,13 +1,13 @@
 """The part of each scene to keep, such as where the view passes through a single pane."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-from polrr.camera.reader import Shot
+from polrr.camera.frame import RawFrame
 from polrr.errors import UserError
+from polrr.polarization.frames import Frames
 
 # In samples: the least that a model or a check can do anything with.
 SMALLEST_SIDE = 8
@@ -20,30 +20,6 @@ class Region(NamedTuple):
     y: int
     width: int
     height: int
-
-    @classmethod
-    def around(cls, shot: Shot, window: tuple[slice, slice]) -> "Region":
-        """The inverse of `window`."""
-        rows, columns = window
-        box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
-        return cls(*(_pixels_per_sample(shot) * each for each in box))
-
-    def window(self, shot: Shot) -> tuple[slice, slice]:
-        """The rows and columns of the samples within, shrunk to whole tiles of the pattern."""
-        tile = 2 if shot.bayer else 1
-        step = _pixels_per_sample(shot) * tile
-        spans = []
-        for start, length, side in zip(
-            (self.y, self.x), (self.height, self.width), shot.samples.shape[-2:], strict=True
-        ):
-            first, last = -(-start // step) * tile, (start + length) // step * tile
-            if last > side or last - first < SMALLEST_SIDE:
-                raise UserError(
-                    f"The region {list(self)} is tiny, or reaches outside {shot.capture}"
-                    f" ({shot.description}). Correct it in the regions file."
-                )
-            spans.append(slice(first, last))
-        return spans[0], spans[1]
 
 
 def read_regions(path: Path) -> dict[str, Region | None]:
@@ -71,12 +47,20 @@ def read_regions(path: Path) -> dict[str, Region | None]:
     return regions
 
 
-def crop(shot: Shot, region: Region | None) -> Shot:
+def crop(frame: RawFrame, region: Region | None) -> Frames:
+    """The samples within the region, shrunk to whole tiles of the pattern."""
+    frames = frame.frames()
     if region is None:
-        return shot
-    rows, columns = region.window(shot)
-    return replace(shot, samples=shot.samples[..., rows, columns].contiguous())
-
-
-def _pixels_per_sample(shot: Shot) -> int:
-    return 1 if shot.reading.form == "stack" else 2
+        return frames
+    tile = 2 if frames.bayer else 1
+    step = tile * (1 if frame.settings.form == "stack" else 2)
+    top, left = (-(-start // step) * tile for start in (region.y, region.x))
+    bottom = (region.y + region.height) // step * tile
+    right = (region.x + region.width) // step * tile
+    height, width = frames.size
+    if bottom > height or right > width or min(bottom - top, right - left) < SMALLEST_SIDE:
+        raise UserError(
+            f"The region {list(region)} is tiny, or reaches outside {frame.source}"
+            f" ({frame.read_as.partition(' ')[0]}). Correct it in the regions file."
+        )
+    return frames.crop(top, left, bottom - top, right - left)

@@ -102,9 +102,9 @@ def _judge_sequence(shots: list[Capture], judge: Callable[[Pair], Result]) -> It
     while start < len(shots):
         indices = range(start, len(shots), 2)
         start = len(shots)
-        for index, verdict in zip(indices, threaded_map(judge, map(pair_at, indices)), strict=True):
-            if verdict.fault and index + 2 < len(shots) and not judge(pair_at(index + 1)).fault:
+        for index, result in zip(indices, threaded_map(judge, map(pair_at, indices)), strict=True):
+            if result.fault and index + 2 < len(shots) and not judge(pair_at(index + 1)).fault:
                 yield judge(pair_at(index, length=1))
                 start = index + 1
                 break
-            yield verdict
+            yield result
