@@ -3,7 +3,7 @@
 #   polrr benchmark tasks=[mono,colour]
 #   polrr benchmark tasks=[step,frame] allocator_share=true
 #
-# Each case runs in a fresh process, on Linux or macOS. Use an idle machine. Writes benchmark.csv.
+# Each case runs in a fresh process. Use an idle machine. Writes benchmark.csv.
 
 defaults:
   - _self_
@@ -17,8 +17,9 @@ plain_tasks: [step, frame]            # add predict and eval to time the plain m
 step_sizes: [[64, 64], [320, 320]]    # of the angle planes
 frame_sizes: [[256, 256], [1024, 1224]]
 sensor_sizes: [[480, 640], [2048, 2448], [3000, 4096]]   # of the mosaic, for mono and colour
+bits: [12, 8]                         # of their frames
 repeats: 3                            # at least; the median counts
-allocator_share: false                # also time each side with the other's allocator
+allocator_share: false                # both sides get polrr's allocator; true times the default one too
 output: null                          # by default a new folder under runs/
 device: auto                          # auto, cpu, mps, cuda
 precision: auto                       # of polrr's side: auto, fp32, bf16

@@ -1,6 +1,7 @@
 """From a camera's array to T at full resolution: polrr beside polanalyser's closed form."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polrr.camera import Camera
-from polrr.checkpoints.format import load
 from polrr.errors import import_extra
 from polrr.inference.stream import Stream, separate
+from polrr.models.separator import Separator
 from polrr.polarization.mosaic import SONY_LAYOUT, join_mosaic
 from polrr.polarization.stokes import ANGLES
 from polrr.simulation.glass import GlassSettings
@@ -19,7 +20,7 @@ from polrr.simulation.settings import SceneSettings
 from polrr.simulation.simulator import simulate
 from polrr.simulation.sources import SceneSource
 
-VARIANTS = ("polanalyser", "Stream", "separate")
+VARIANTS = ("polanalyser", "Stream", "Stream, view()", "separate")
 # The camera pans there and back, by this share of the view each frame. That is fast enough for
 # `Stream` to run its network as often as it ever does between cuts.
 FRAMES, PAN = 24, 0.005
@@ -38,24 +39,23 @@ def write_panorama(path: Path, form: str, height: int, width: int) -> None:
 
 
 def live_work(
-    variant: str, path: Path, width: int, camera: Camera, device: str, precision: str
-) -> tuple[Callable[[], object], int]:
-    """What to time, and its number of frames."""
-    panorama = np.load(path)
+    variant: str, path: Path, width: int, bits: int, camera: Camera, model: Separator
+) -> list[Callable[[], object]]:
+    """A call for each frame."""
+    panorama = np.load(path) if bits == 12 else (np.load(path) >> 4).astype(np.uint8)
     steps = [min(index, FRAMES - index) for index in range(FRAMES)]
     views = {x: panorama[:, x * _stride(width) :][:, :width].copy() for x in set(steps)}
-    model = load(device=device, precision=precision)
-    process: Callable[[NDArray[Any]], object] = Stream(camera, model)
-    if variant == "separate":
-        steps, process = steps[:4], lambda frame: separate(frame, camera, model)
-    elif variant == "polanalyser":
-        steps, process = steps[:4], _closed_form(bool(camera.bayer))
-
-    def work() -> None:
-        for step in steps:
-            process(views[step])
-
-    return work, len(steps)
+    stream = Stream(camera, model)
+    process: Callable[[NDArray[Any]], object]
+    if variant == "polanalyser":
+        process = _closed_form(bool(camera.bayer))
+    elif variant == "separate":
+        process = partial(separate, camera=camera, model=model)
+    else:
+        process = stream if variant == "Stream" else lambda frame: stream(frame).view()
+    # Only a stream does more for one frame than for another.
+    steps = steps if variant.startswith("Stream") else steps[:4]
+    return [partial(process, views[step]) for step in steps]
 
 
 def _closed_form(is_colour: bool) -> Callable[[NDArray[Any]], object]:

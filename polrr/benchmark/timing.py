@@ -2,9 +2,8 @@
 
 import json
 import logging
+import math
 import os
-import resource
-import statistics
 import subprocess
 import sys
 import time
@@ -12,10 +11,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 import polrr
-from polrr.benchmark.workloads import Case
+from polrr.benchmark.workloads import Case, Work
 
 HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
 # Quick cases are repeated for at least this long.
@@ -23,7 +23,10 @@ LEAST_SECONDS = 1.0
 
 
 class Timing(NamedTuple):
-    seconds: float  # the median, for one item
+    """Each of a case's calls counts with its median over the repeats."""
+
+    seconds: float  # the mean, for one item
+    slowest: float
     gigabytes: float  # the peak of the whole process, or of the GPU
 
 
@@ -41,25 +44,33 @@ def time_case(case: Case, repeats: int, tuned_allocator: bool) -> Timing:
 
 
 def _measure(case: Case, repeats: int) -> Timing:
-    work, items = case.work()
-    times: list[float] = []
-    # The first call is a warm-up.
-    while len(times) <= repeats or sum(times[1:]) < LEAST_SECONDS:
-        started = time.perf_counter()
-        work()
-        if case.device != "cpu":
-            torch.accelerator.synchronize()
-        times.append(time.perf_counter() - started)
-    return Timing(statistics.median(times[1:]) / items, _peak_bytes(case.device) / 1e9)
+    calls, items = case.work()
+    rounds: list[list[float]] = []
+    # The first round is a warm-up.
+    while len(rounds) <= repeats or np.sum(rounds[1:]) < LEAST_SECONDS:
+        rounds.append([_seconds(call, case.device) for call in calls])
+    seconds = np.median(rounds[1:], axis=0) / items
+    return Timing(seconds.mean(), seconds.max(), _peak_bytes(case.device) / 1e9)
 
 
-def _peak_bytes(device: str) -> int:
+def _seconds(call: Work, device: str) -> float:
+    started = time.perf_counter()
+    call()
+    if device != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter() - started
+
+
+def _peak_bytes(device: str) -> float:
     if device.startswith("cuda"):
         return torch.cuda.max_memory_allocated(device)
     if sys.platform == "darwin":
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # On Linux, ru_maxrss would start at the parent's peak.
-    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    if sys.platform == "linux":  # Here ru_maxrss would start at the parent's peak.
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return math.nan
 
 
 if __name__ == "__main__":

@@ -56,16 +56,18 @@ class Case:
     model: dict[str, Any]
     loss: dict[str, Any]
     folder: str
+    bits: int = 12  # of a live camera
 
-    def work(self) -> tuple[Work, int]:
-        """What to time, and how many items one call handles."""
+    def work(self) -> tuple[list[Work], int]:
+        """The calls to time, and how many items each handles."""
         torch.manual_seed(0)
         if self.task in ("mono", "colour"):
             camera = Camera(bayer="RGGB" if self.task == "colour" else None)
             path = Path(self.folder, f"{self.task}.npy")
-            return live_work(self.variant, path, self.width, camera, self.device, self.precision)
+            model = load(device=self.device, precision=self.precision)
+            return live_work(self.variant, path, self.width, self.bits, camera, model), 1
         items = FOLDER_LENGTH if self.task in ("predict", "eval") else 1
-        return getattr(self, f"_{self.task}")(), items
+        return [getattr(self, f"_{self.task}")()], items
 
     def _matrix(self) -> Work:
         # As a wide convolution, so that it goes through the library that the models' products do.

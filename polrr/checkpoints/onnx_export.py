@@ -96,7 +96,10 @@ def export_onnx(graph: FromPlanes) -> tuple[bytes, float]:
 
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     largest = 0.0
-    for inputs in map(graph.example, CHECKED_SHAPES):
+    examples = list(map(graph.example, CHECKED_SHAPES))
+    # A camera's first frames are often black.
+    examples.append((0 * examples[0][0], *examples[0][1:]))
+    for inputs in examples:
         feed = {name: each.numpy() for name, each in zip(graph.names, inputs, strict=True)}
         for ours, theirs in zip(graph(*inputs).values(), session.run(None, feed), strict=True):
             difference = (ours - torch.from_numpy(theirs)).abs().nan_to_num(1).max()

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,10 @@ TASKS = (*LIVE_TASKS, "step", "frame", "loader", "predict", "eval")
 LOSS_OF_MODEL = {"two_stage": "paper", "stokes": "log_mse", "zhang": "zhang", "errnet": "errnet"}
 BASELINES = ("plain", "decode", "codec", "polanalyser")
 MATRIX_PLANE = 192, 192
-COLUMNS = ("task", "planes", "variant", "tuned_allocator", "seconds", "peak_gb", "speedup")
+COLUMNS = (
+    *("task", "planes", "variant", "tuned_allocator", "seconds", "peak_gb", "speedup"),
+    *("bits", "slowest_seconds"),
+)
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Config(ComputeConfig):
     step_sizes: list[list[int]]
     frame_sizes: list[list[int]]
     sensor_sizes: list[list[int]]
+    bits: list[int]
     repeats: int
     allocator_share: bool
     output: str | None
@@ -54,6 +59,7 @@ class Config(ComputeConfig):
         for key in ("step_sizes", "frame_sizes", "sensor_sizes"):
             fits = all(len(size) == 2 and min(size) >= 16 for size in getattr(self, key))
             require(fits, key, getattr(self, key), "[height, width] pairs of 16 or more")
+        require(bool(self.bits) and set(self.bits) <= {8, 12}, "bits", self.bits, "8, 12 or both")
         require(self.repeats > 0, "repeats", self.repeats, "1 or more")
 
 
@@ -67,59 +73,59 @@ def main(config: Config) -> None:
         log.warning('To time polanalyser too, run in the checkout: pip install ".[benchmark]"')
     rows: list[tuple[object, ...]] = [COLUMNS]
     sizes = {"step": config.step_sizes} | dict.fromkeys(LIVE_TASKS, config.sensor_sizes)
+    # Both sides of a ratio have the same allocator.
+    allocators = [True, False] if config.allocator_share else [True]
     with tempfile.TemporaryDirectory() as scratch:
         for task in config.tasks:
             for size in sizes.get(task, config.frame_sizes):
-                baseline = None
-                for case, tuned_allocator in _cases(config, task, size, Path(scratch)):
-                    seconds, gigabytes = time_case(case, config.repeats, tuned_allocator)
-                    if baseline is None and case.variant in BASELINES:
-                        baseline = seconds
-                    speedup = baseline / seconds if baseline else None
-                    planes = f"{case.height}x{case.width}"
-                    rows.append(
-                        (task, planes, case.variant, tuned_allocator, seconds, gigabytes, speedup)
-                    )
-                    name = case.variant + (", tuned allocator" if tuned_allocator else "")
-                    ratio = f"{speedup:8.2f}x" if speedup else ""
-                    log.info(
-                        f"{task:<8}{planes:<11}{name:<28}{seconds:9.4f} s{gigabytes:7.2f} GB{ratio}"
-                    )
-                    write_csv(path, rows)
+                for cases, tuned in product(_groups(config, task, size, Path(scratch)), allocators):
+                    for row in _timed(cases, config.repeats, tuned):
+                        rows.append(row)
+                        write_csv(path, rows)
     log.info(f"Wrote {path}.")
 
 
-def _cases(
-    config: Config, task: str, size: list[int], scratch: Path
-) -> Iterator[tuple[Case, bool]]:
-    """Each case, and whether it gets the tuned allocator, as it would from the `polrr` command."""
+def _timed(cases: list[Case], repeats: int, tuned: bool) -> Iterator[tuple[object, ...]]:
+    """A row for each case. The first is what the others are compared with, if it is a baseline."""
+    baseline = None
+    for case in cases:
+        seconds, slowest, gigabytes = time_case(case, repeats, tuned)
+        if baseline is None and case.variant in BASELINES:
+            baseline = seconds
+        speedup = baseline / seconds if baseline else None
+        size = f"{case.height}x{case.width}"
+        bits = case.bits if case.task in LIVE_TASKS else None
+        name = ", ".join(
+            [case.variant, *[f"{bits} bits"] * bool(bits), *["default allocator"] * (not tuned)]
+        )
+        figures = f"{seconds:9.4f} s, slowest{slowest:8.4f} s{gigabytes:6.2f} GB"
+        ratio = f"{speedup:7.2f}x" if speedup else ""
+        log.info(f"{case.task:<8}{size:<11}{name:<44}{figures}{ratio}")
+        yield case.task, size, case.variant, tuned, seconds, gigabytes, speedup, bits, slowest
+
+
+def _groups(config: Config, task: str, size: list[int], scratch: Path) -> list[list[Case]]:
+    """The cases of a task at one size, in groups that are compared."""
     height, width = size
     folder = scratch / f"{height}x{width}"
     compute = str(config.torch_device), config.precision
+
+    def case(variant: str, bits: int = 12) -> Case:
+        model = variant if variant in LOSS_OF_MODEL else "two_stage"
+        settings = _settings("model", model), _settings("loss", LOSS_OF_MODEL[model])
+        return Case(task, variant, height, width, *compute, *settings, str(folder), bits)
+
     if task in LIVE_TASKS:
         folder.mkdir(exist_ok=True)
         live.write_panorama(folder / f"{task}.npy", task, height, width)
-        # These are called from Python, where the allocator is the default one.
-        for variant in live.VARIANTS[0 if find_spec("polanalyser") else 1 :]:
-            yield Case(task, variant, height, width, *compute, {}, {}, str(folder)), False
-        return
+        live_variants = live.VARIANTS[0 if find_spec("polanalyser") else 1 :]
+        return [[case(variant, bits) for variant in live_variants] for bits in config.bits]
     if task in ("loader", "predict", "eval"):
-        write_set(
-            folder,
-            SetSettings(0, 0, FOLDER_LENGTH, height, width, 0, "mono"),
-            SimulationSettings(),
-            Camera(),
-        )
-    variants = ["codec"] * (task == "predict") + ["plain"] * (task in config.plain_tasks)
-    variants += config.models
-    for variant in ["decode", "cache"] if task == "loader" else variants:
-        model = variant if variant in LOSS_OF_MODEL else "two_stage"
-        settings = _settings("model", model), _settings("loss", LOSS_OF_MODEL[model])
-        case = Case(task, variant, height, width, *compute, *settings, str(folder))
-        by_default = variant not in BASELINES or variant == "codec"
-        yield case, by_default
-        if config.allocator_share and task in ("step", "frame"):
-            yield case, not by_default
+        one_folder = SetSettings(0, 0, FOLDER_LENGTH, height, width, 0, "mono")
+        write_set(folder, one_folder, SimulationSettings(), Camera())
+    baselines = ["codec"] * (task == "predict") + ["plain"] * (task in config.plain_tasks)
+    variants = ["decode", "cache"] if task == "loader" else baselines + config.models
+    return [list(map(case, variants))]
 
 
 def _settings(group: str, name: str) -> Any:

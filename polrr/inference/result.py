@@ -1,6 +1,6 @@
 """What `separate` and `Stream` give for a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,40 +35,45 @@ class Result:
 
     def __init__(
         self,
-        transmission: Layer,
-        layers: Separation,
+        run: Callable[[], Separation],
         frames: Frames,
         thumbnail: Thumbnail,
-        tone: Tone,
+        view: ViewSettings,
         read_as: str,
         is_new_view: bool,
     ) -> None:
-        self._layers, self._frames, self._thumbnail = layers, frames, thumbnail
-        self.transmission = transmission
-        self.tone, self.read_as = tone, read_as
+        self._run, self._layers, self._frames, self._thumbnail = run, run(), frames, thumbnail
+        self._transmission = _as_array(self._layers.transmission)
+        self._sample = thumbnail.sample(self._transmission)
+        self.tone = Tone.metered(self._sample, thumbnail.mixed, bool(frames.bayer), view)
+        self.read_as = read_as
         # The share of the sensor's samples that saturated.
         self.clipped = thumbnail.clipped
         # Whether the view has little in common with the frame before.
         self.is_new_view = is_new_view
 
     @cached_property
-    def reflection(self) -> Layer | None:
-        """None from a method that gives none."""
-        with torch.inference_mode():
-            reflection = self._layers.reflection
-        return None if reflection is None else as_array(reflection)
+    def transmission(self) -> Layer:
+        return self._transmission
 
     @cached_property
+    @torch.inference_mode()
+    def reflection(self) -> Layer | None:
+        """None from a method that gives none."""
+        # R is M - T, and a T that the user has had may have been drawn on.
+        layers = self._run() if "transmission" in vars(self) else self._layers
+        return None if layers.reflection is None else _as_array(layers.reflection)
+
+    @property
     def removed(self) -> float:
         """R's share of the light, from 0 to 1."""
         level = self._thumbnail.level
-        kept = float(self._thumbnail.sample(self.transmission).mean())
-        return max(1 - kept / level, 0.0) if level else 0.0
+        return max(1 - float(self._sample.mean()) / level, 0.0) if level else 0.0
 
     @cached_property
     def maps(self) -> dict[str, Layer]:
         """The model's further outputs, each at its own size."""
-        return {name: as_array(x) for name, x in self._layers.named.items() if x.ndim == 4}
+        return {name: _as_array(x) for name, x in self._layers.named.items() if x.ndim == 4}
 
     @property
     def expected_error(self) -> float | None:
@@ -79,24 +84,23 @@ class Result:
     @cached_property
     def error_map(self) -> Layer | None:
         """The same for each pixel, `(H, W)`."""
-        return self.map_at("expected_error", self.transmission.shape)
+        return self.map_at("expected_error", self._transmission.shape)
 
     @cached_property
     def glass(self) -> Layer | None:
         """The probability that each pixel is seen through glass, `(H, W)`."""
-        return self.map_at("glass", self.transmission.shape)
+        return self.map_at("glass", self._transmission.shape)
 
     @property
     def advice(self) -> str | None:
         """If nothing was removed, or the model expects to have done badly: what to do about it."""
         error, notes = self.expected_error, []
         limit = min(POOR_OF_MEAN * self._thumbnail.level, POOR_OF_WHITE)
-        if (mask := self._frames.mask) is not None:
-            notes += ["nothing was removed inside mask="] * (
-                self.removed < NOTHING * float(mask.mean())
-            )
-        elif self.removed < NOTHING:
+        mask = self._frames.mask
+        if mask is None and self.removed < NOTHING:
             notes.append("nothing was removed: if there is glass in view, mark it with mask=")
+        if mask is not None and self.removed < NOTHING * mask.mean():
+            notes.append("nothing was removed inside mask=")
         if error is not None and (error > limit or self.clipped > TOO_MUCH_CLIPPING):
             notes.append(f"T may be poor (expected error {error:.3f})")
         if notes and self.clipped > MUCH_CLIPPING:
@@ -110,11 +114,11 @@ class Result:
     ) -> NDArray[np.uint8]:
         """T in 8-bit sRGB. The settings are gains, and by default follow the scene."""
         tone = self.tone.overridden(ViewSettings(exposure, white_balance))
-        return tone.apply(self.transmission, self._green)
+        return tone.apply(self._transmission, self._green)
 
     def thumbnails(self, side: int) -> dict[str, NDArray[np.uint8]]:
         """RGB `(h, w, 3)` pictures of M, T and R with one tone, no larger than `side`."""
-        transmission = _shrunk(self.transmission, side)
+        transmission = _shrunk(self._transmission, side)
         tiles = {"transmission": self.tone.apply(transmission, self._green)}
         if self.reflection is not None:
             reflection = _shrunk(self.reflection, side)
@@ -137,18 +141,18 @@ class Result:
         return cv2.imencode(".png", np.hstack(tiles)[..., ::-1])[1].tobytes()
 
     def __getstate__(self) -> dict[str, Any]:
-        """The function that would compute R cannot be pickled, so it is called first."""
-        with torch.inference_mode():
-            return vars(self) | {"_layers": self._layers.map_layers(Tensor.cpu)}
+        """With R and the maps in place of the model's work, which cannot be pickled."""
+        computed = {"reflection": self.reflection, "maps": self.maps}
+        return vars(self) | computed | {"_run": None, "_layers": None}
 
     def _is_head_on(self) -> bool:
+        """Only where the model has found glass can it say how that faces."""
         if not {"glass", "head_on"} <= self.maps.keys():
             return False
-        glass = self.maps["glass"]
-        # Only where the model has found glass can it say how that faces.
-        return bool(
-            self.maps["head_on"][glass > 0.5].sum() > MOSTLY_HEAD_ON * glass[glass > 0.5].sum()
+        glass, head_on = (
+            self.maps[name][self.maps["glass"] > 0.5] for name in ("glass", "head_on")
         )
+        return bool(head_on.sum() > MOSTLY_HEAD_ON * glass.sum())
 
     @cached_property
     def _green(self) -> Layer | None:
@@ -157,17 +161,17 @@ class Result:
         if frames.colours == 1:
             return None
         if not frames.bayer:
-            return as_array(frames.samples[:, 1:2].mean(2))
+            return _as_array(frames.samples[:, 1:2].mean(2))
         row, column = divmod(frames.bayer.index("G"), 2)
         if not frames.layout:
-            return as_array(frames.samples[..., row::2, column::2].mean(2))
+            return _as_array(frames.samples[..., row::2, column::2].mean(2))
         sites = (
             frames.mosaic[:, 2 * row + y :: 4, 2 * column + x :: 4] for y, x in np.ndindex(2, 2)
         )
-        return as_array(torch.stack(list(sites), dim=1).mean(1, keepdim=True))
+        return _as_array(torch.stack(list(sites), dim=1).mean(1, keepdim=True))
 
 
-def as_array(images: Tensor) -> Layer:
+def _as_array(images: Tensor) -> Layer:
     """The first of `(B, C, H, W)`, as `(H, W)` or `(H, W, C)`."""
     return images[0].permute(1, 2, 0).squeeze(2).contiguous().cpu().numpy()
 

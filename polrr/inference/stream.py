@@ -1,8 +1,8 @@
 """From a camera's array, or a file, to its layers: once, or frame after frame."""
 
 import copy
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from threading import RLock
@@ -20,7 +20,7 @@ from polrr.errors import UserError, require
 from polrr.evaluation.scoring import require_usable
 from polrr.hardware import choose_device
 from polrr.inference.mask import read_mask
-from polrr.inference.result import Result, as_array
+from polrr.inference.result import Result
 from polrr.inference.thumbnail import Thumbnail
 from polrr.inference.tone import Tone, ViewSettings
 from polrr.inference.tracking import FilterTracker
@@ -103,19 +103,16 @@ class Stream:
                 self._tracker = FilterTracker(self.model, self.interval)
 
             if self._tracker:
-                layers = self._tracker(frames.to(self.device), thumbnail)
+                run = self._tracker(frames.to(self.device), thumbnail)
             else:
-                layers = _run_in_full(self.model, frames.to(self.device), frame.source)
-            if self.resolution == "planes" and layers.transmission.shape[2:] != frames.size:
-                layers = layers.map_layers(lambda layer: F.avg_pool2d(layer, 2))
-
-            transmission = as_array(layers.transmission)
-            sample = thumbnail.sample(transmission)
-            tone = Tone.metered(sample, thumbnail.mixed, bool(frames.bayer), self.view)
+                run = cache(partial(_run_in_full, self.model, frames.to(self.device), frame.source))
+            if self.resolution == "planes":
+                run = cache(partial(_at_size, run, frames.size))
+            result = Result(run, frames, thumbnail, self.view, frame.read_as, is_cut)
             if last_tone and not is_cut:
-                tone = last_tone.towards(tone)
-            self._previous = form, thumbnail, tone
-            return Result(transmission, layers, frames, thumbnail, tone, frame.read_as, is_cut)
+                result.tone = last_tone.towards(result.tone)
+            self._previous = form, thumbnail, result.tone
+            return result
 
     def _frames(self, frame: RawFrame) -> Frames:
         layout, bayer = frame.settings.layout, frame.settings.bayer
@@ -150,6 +147,11 @@ def _run_in_full(model: Separator, frames: Frames, source: str) -> Separation:
     return Separation(
         transmission, None if reflection is None else reflection * mask, **layers.named
     )
+
+
+def _at_size(run: Callable[[], Separation], size: tuple[int, int]) -> Separation:
+    """The planes' size is the model's own, or half of it."""
+    return run().map_layers(lambda layer: F.avg_pool2d(layer, layer.shape[2] // size[0]))
 
 
 def _on_device(model: Model, name: torch.device | str | None) -> tuple[Separator, torch.device]:

@@ -79,5 +79,5 @@ class Thumbnail:
     def _sites(self, images: Layer, period: int) -> Layer:
         """`(..., period, period, h, w)` from `(..., H, W)`."""
         stride = period * self._step
-        periods = sliding_window_view(images, (period, period), (-2, -1))  # type: ignore[call-overload]
+        periods = sliding_window_view(images, (period, period), (-2, -1))
         return np.moveaxis(periods[..., ::stride, ::stride, :, :], (-4, -3), (-2, -1)).copy()

@@ -1,5 +1,6 @@
 """The shipped model's filter, kept from frame to frame of a video."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 
@@ -19,7 +20,7 @@ STILL = 0.01
 # From this change on, a new filter gets its largest share. Blending averages out the network's
 # error, and with it the flicker.
 MOVED = 0.15
-LEAST_BLEND, MOST_BLEND = 0.2, 1.0
+LEAST_BLEND, MOST_BLEND = 0.2, 0.8
 # Past this change, as after a jump in exposure, the old filter is of no use.
 JUMPED = 0.5
 
@@ -41,7 +42,8 @@ class FilterTracker:
         is_whole = model.angles == 4 and model.supervise_reflection
         return is_whole and type(model.network).forward is PaneNet.forward
 
-    def __call__(self, frames: Frames, thumbnail: Thumbnail) -> Separation:
+    def __call__(self, frames: Frames, thumbnail: Thumbnail) -> Callable[[], Separation]:
+        """The function that applies this frame's filter to it."""
         self._age += 1
         change = thumbnail.change_since(self._latest[0]) if self._latest else JUMPED
         with autocast(frames.device, self.precision):
@@ -53,4 +55,4 @@ class FilterTracker:
                 share = min(max((change / MOVED) ** 0.5, LEAST_BLEND), MOST_BLEND)
                 blended = map_filters(partial(torch.lerp, weight=share), self._latest[1], new)
                 self._latest, self._age = (thumbnail, blended), 0
-            return self.network.apply_filter(frames, self._latest[1])
+        return partial(self.network.apply_filter, frames, self._latest[1])

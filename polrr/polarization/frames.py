@@ -117,7 +117,7 @@ class MosaicFrames(Frames):
         vars(self).update(mosaic=mosaic, layout=layout, bayer=bayer, mask=mask)
 
     @cached_property
-    def samples(self) -> Tensor:  # type: ignore[override]
+    def samples(self) -> Tensor:
         assert self.layout
         return split_mosaic(self.mosaic, self.layout)[:, None]
 

@@ -69,8 +69,8 @@ class Optics(NamedTuple):
     is_layered: Tensor
 
 
-def pane_optics(settings: GlassSettings, rng: BatchRNG, pane_index: Tensor) -> Optics:
-    """`pane_index` is `(B, 1, H, W)`, and says which pane is nearest to each pixel."""
+def pane_optics(settings: GlassSettings, rng: BatchRNG, pane_number: Tensor) -> Optics:
+    """`pane_number` is `(B, 1, H, W)`, and says which pane is nearest to each pixel."""
     axis = torch.linspace(-1, 1, GRID, device=rng.device)
     view = torch.stack(torch.meshgrid(axis, axis, indexing="xy"))
     wide = rng.uniform(settings.field_of_view[1], WIDEST)
@@ -80,7 +80,7 @@ def pane_optics(settings: GlassSettings, rng: BatchRNG, pane_index: Tensor) -> O
 
     is_water = rng.chance(settings.water)
     bend = _bend(settings, rng, view) + _ripples(rng) * is_water
-    facing = F.interpolate(pane_index.float(), GRID, mode="nearest-exact").long() % FACINGS
+    facing = F.interpolate(pane_number.float(), GRID, mode="nearest-exact").long() % FACINGS
     normal = F.normalize(_flat_normal(settings, rng, facing) + F.pad(bend, (0,) * 5 + (1,)), dim=1)
     cos_incidence = (rays * normal).sum(1).clamp(math.cos(math.radians(FLATTEST)), 1)
     s_direction = torch.linalg.cross(rays, normal, dim=1)

@@ -27,7 +27,7 @@ class Glazing(NamedTuple):
     opening: Tensor
     # The distance inside the nearest pane's outline, and that pane's number.
     depth: Tensor
-    index: Tensor
+    number: Tensor
 
 
 def glazing(settings: GlassSettings, rng: BatchRNG, size: tuple[int, int]) -> Glazing:

@@ -85,15 +85,15 @@ def simulate(
     behind, front = (scenes.index_select(0, index).float() for index in (first, second))
 
     panes = glazing(glass, rng, size)
-    optics = pane_optics(glass, rng, panes.index)
+    optics = pane_optics(glass, rng, panes.number)
     transmitted = _transmitted(behind, panes, optics, glass, rng)
     reflected = _reflected(front, panes, optics, glass, rng)
     # The scene in front is lit as brightly as it takes to give the drawn strength.
     weak = glass.strength[0] * rng.log_uniform(0.2, 1)
     strength = weak.where(rng.chance(glass.weak), rng.log_uniform(*glass.strength))
-    of_each_pane = rng.log_uniform(0.45, 2.2, MOST_PANES).take_along_dim(panes.index, 1)
+    of_each_pane = rng.log_uniform(0.45, 2.2, MOST_PANES).take_along_dim(panes.number, 1)
     lighting = strength * _mean(transmitted) / _mean(reflected)
-    lighting = lighting * of_each_pane.where(panes.index > 0, 1.0)
+    lighting = lighting * of_each_pane.where(panes.number > 0, 1.0)
     reflected = reflected.mul_((lighting * panes.glass)[:, None])
     camera = Sensor(form, transmitted + reflected, sensor, rng)
     return Views(transmitted, reflected, panes, optics, camera)
@@ -131,9 +131,9 @@ def _reflected(
     scenes: Tensor, panes: Glazing, optics: Optics, settings: GlassSettings, rng: BatchRNG
 ) -> Tensor:
     """What the glass would mirror if it filled the view. Each pane mirrors a place of its own."""
-    places = [rng.uniform(-1, 1, MOST_PANES).take_along_dim(panes.index, 1) for _ in "xy"]
-    shift = torch.cat(places, dim=1) * (panes.index > 0) + resize(
-        optics.warp, panes.index.shape[2:]
+    places = [rng.uniform(-1, 1, MOST_PANES).take_along_dim(panes.number, 1) for _ in "xy"]
+    shift = torch.cat(places, dim=1) * (panes.number > 0) + resize(
+        optics.warp, panes.number.shape[2:]
     )
     light = _view(scenes, shift, rng)
     light = soften_reflection(light.flatten(1, 2), settings, rng, optics.is_layered).view_as(light)

@@ -159,3 +159,56 @@ def test_yaml_and_python_have_the_same_defaults(file, defaults):
         OmegaConf.structured(defaults), OmegaConf.load(config_folder() / f"{file}.yaml")
     )
     assert merged == OmegaConf.structured(defaults)
+
+
+EVERYTHING = OmegaConf.to_container(OmegaConf.load(config_folder() / "simulation/everything.yaml"))
+
+
+def test_all_the_light_that_is_simulated_is_physical():
+    glass = GlassSettings(**EVERYTHING["glass"] | {"coated": 0, "polarized_scene": 0.5})
+    views = simulate(scene_bank(24, 48), range(96), (24, 32), glass, SensorSettings(), "stack")
+    for light in (views.transmitted, views.reflected):
+        assert (light[:, :, 1:].norm(dim=2) <= light[:, :, 0] * 1.001 + 1e-6).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "degrees"), [({"layered": 1}, (0.2, 0.5)), ({"water": 1}, (0.02, 0.09))]
+)
+def test_each_further_surface_polarizes_t_more(kind, degrees):
+    mixed, reflection = flat_pairs(incidence=(56, 58), **kind)
+    degree = mean_state(mixed - reflection)[0]
+    assert degrees[0] < degree.min() and degree.max() < degrees[1]
+
+
+def test_small_panes_face_different_ways():
+    glass = GlassSettings(**FLAT | {"panes": 1, "defocused": 0})
+    views = simulate(UNPOLARIZED, range(16), (48, 48), glass, SensorSettings(), "mono_stack")
+    covered = views.truth()["glass"].mean((1, 2, 3))
+    assert covered.min() > 0.02 and covered.max() < 0.6
+    polarized = views.reflected[:, 0, 1:].flatten(2)
+    agreement = polarized.sum(2).norm(dim=1) / polarized.norm(dim=1).sum(1)
+    assert (agreement < 0.9).sum() >= 6
+
+
+def test_screens_are_polarized_and_belong_to_t():
+    glass = GlassSettings(absent=1, screens=1)
+    views = simulate(UNPOLARIZED, range(16), (48, 48), glass, SensorSettings(), "mono_stack")
+    degree = views.transmitted[:, 0, 1:].norm(dim=1) / views.transmitted[:, 0, 0]
+    assert views.reflected.abs().max() == 0
+    assert degree.amax((1, 2)).min() > 0.05 and degree.max() > 0.85
+
+
+def test_what_lies_outside_a_users_mask_stays_in_t():
+    views = views_of("stack", window=1)
+    masked = views.masked()
+    assert (masked.reflected[:, :, 0] * (masked.shoot_mixture().mask == 0)).max() == 0
+    torch.testing.assert_close(
+        masked.transmitted + masked.reflected, views.transmitted + views.reflected
+    )
+
+
+def test_the_truth_says_which_glass_is_seen_head_on():
+    shares = [
+        views_of("mono", **FLAT, incidence=x).truth()["head_on"].mean() for x in ((5, 20), (30, 60))
+    ]
+    assert shares == [1, 0]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from polrr.models.pane.features import gradient
 from polrr.models.pane.filter_maps import FilterMaps
 from polrr.models.pane.saturation import SaturatedColumns, restore_saturated
-from polrr.models.pane.separable import BLOCK, LearnedBlur, SeparableFilter
+from polrr.models.pane.separable import LearnedBlur, SeparableFilter, block_width
 from polrr.models.pane.strips import RowInterpolation, by_strips, window
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import Layout, binomial_blur, join_mosaic, split_mosaic
@@ -77,7 +77,7 @@ class MosaicFilter(nn.Module):
         layout, bayer, period, like = frames.layout, frames.bayer, frames.period, weights.angles
         assert layout
         (height, width), grid, margin = frames.sensor_size, like.shape[-1], MARGIN * period
-        padded_width = (width + 2 * margin + BLOCK - 1) // BLOCK * BLOCK
+        padded_width = width + 2 * margin + -(width + 2 * margin) % block_width()
         down = RowInterpolation(grid, (height + period - 1) // period, MARGIN, like)
         across = resampling_matrix(grid, (width + period - 1) // period, like)
         across = window(across, 0, -MARGIN, padded_width // period - MARGIN)

@@ -4,29 +4,35 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# A convolution of one channel leaves a processor's vectors empty. So this many neighbours in a
-# row are taken as the channels of one pixel, which needs no copy.
-BLOCK = 8
+
+def block_width() -> int:
+    """How many neighbours in a row are taken as the channels of one pixel, which needs no copy.
+
+    A convolution of one channel would leave a processor's vectors empty. An exported graph is
+    left to its runtime, since widths that are rounded up take minutes to trace.
+    """
+    return 1 if torch.compiler.is_exporting() else 8
 
 
 class SeparableFilter:
-    """Takes `(B, H, W)`, where W is a multiple of `BLOCK`, and leaves out `margin` on each side.
+    """Takes `(B, H, W)` in whole blocks, and leaves out `margin` on each side.
 
     The odd number of `taps` serves both axes. `margin` is a multiple of half a block.
     """
 
     def __init__(self, taps: Tensor, margin: int) -> None:
+        self._block = block = block_width()
         self._unused_rows = margin - len(taps) // 2
         # Row i holds the taps, centred on pixel `margin + i` of the blocks that it spans.
-        spare = BLOCK - 1 + self._unused_rows
-        toeplitz = F.pad(taps, (spare, spare)).unfold(0, BLOCK + 2 * margin, 1).flip(0)
-        self._along_rows = toeplitz.reshape(BLOCK, 1, -1, BLOCK).permute(0, 3, 1, 2)
-        self._along_columns = taps.view(1, 1, -1, 1).repeat(BLOCK, 1, 1, 1)
+        spare = block - 1 + self._unused_rows
+        toeplitz = F.pad(taps, (spare, spare)).unfold(0, block + 2 * margin, 1).flip(0)
+        self._along_rows = toeplitz.reshape(block, 1, -1, block).permute(0, 3, 1, 2)
+        self._along_columns = taps.view(1, 1, -1, 1).repeat(block, 1, 1, 1)
 
     def __call__(self, images: Tensor) -> Tensor:
         images = images.narrow(1, self._unused_rows, images.shape[1] - 2 * self._unused_rows)
-        x = images.unflatten(2, (-1, BLOCK)).permute(0, 3, 1, 2)
-        x = F.conv2d(F.conv2d(x, self._along_columns, groups=BLOCK), self._along_rows)
+        x = images.unflatten(2, (-1, self._block)).permute(0, 3, 1, 2)
+        x = F.conv2d(F.conv2d(x, self._along_columns, groups=self._block), self._along_rows)
         return x.permute(0, 2, 3, 1).flatten(2)
 
 
