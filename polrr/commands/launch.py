@@ -20,8 +20,8 @@ INTERRUPTED = 130
 
 def launch(name: str, arguments: list[str]) -> None:
     """A command has a `main` and its `Config`. It may also have an `adjust_arguments`."""
-    # Hydra 1.3 needs version_base, and 1.4, which Python 3.14 needs, deprecates it.
-    warnings.filterwarnings("ignore", r"\W*The version_base")
+    # Hydra 1.3 needs these two. 1.4, which Python 3.14 needs, deprecates them.
+    warnings.filterwarnings("ignore", r"\W*(The version_base|register_new_resolver)")
     command = importlib.import_module(f"polrr.commands.{name}")
     for plugin in (YamlFolder, SearchPath):
         Plugins.instance().register(plugin)

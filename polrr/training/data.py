@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def build_batches(config: Config, model: Separator, targets: set[str], world: Wo
     stored = simulated = None
     if share < 1:
         form = model.all_colours, model.sensor_resolution
-        dataset = _open_split(config, "train", world)
+        dataset = _open_split(config, "train", world, targets)
         stored = StoredSamples(dataset, config.augment, config.seed, *form, wanted=targets)
     if share > 0:
         log.info(f"Drawing {data.scene_bank} scenes to simulate from.")
@@ -71,10 +71,12 @@ def build_validation(
     return None
 
 
-def _open_split(config: Config, split: str, world: World) -> CachedDataset:
+def _open_split(
+    config: Config, split: str, world: World, targets: Collection[str] = ()
+) -> CachedDataset:
     """Only the validation set may be empty."""
     root, camera, data = Path(config.data_root), config.data_camera, config.data
-    source = open_dataset(config.dataset, root, split, camera, optional=split == "val")
+    source = open_dataset(config.dataset, root, split, camera, split == "val", targets)
     cache = Path(data.cache_dir) if data.cache_dir else None
     dataset = CachedDataset(source, cache, (config.dataset, camera))
     if len(dataset):

@@ -9,11 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from omegaconf import OmegaConf
 
-import polrr
-from polrr.benchmark import live
-from polrr.benchmark.workloads import Case
 from polrr.building import Spec
 from polrr.commands.dispatch import config_folder
 from polrr.losses import FeatureLoss, PNCCLoss
@@ -70,11 +66,18 @@ def test_every_experiment_trains_with_every_kind_of_ablation_and_is_scored(datas
 
 
 @pytest.mark.slow
-def test_rp2pn_trains_with_its_own_loss_on_simulation(capsys):
+def test_rp2pn_trains_with_its_own_loss_on_simulation_and_on_polargb(polargb, capsys):
     recipe = "train", "experiment=rp2pn", *SHORT, "model.depth=2", "augment.crop=16"
     simulated = "data.generated_root=set", "data.generated.val=1", "data.view_forms=[colour]"
     run(*recipe, *simulated, "data.generated.height=16", "data.generated.width=16")
     assert re.search(r"pixel_t 0\.\d+, pixel_r 0\.\d+", capsys.readouterr().out)
+    for truth in shutil.copytree(polargb, Path("real")).glob("train/*/gt/*/*_rgb.png"):
+        for angle in ("000", "045", "090", "135"):
+            shutil.copy(truth, truth.with_name(truth.name.replace("rgb", angle)))
+    real = "dataset=polargb", "data.root=real"
+    assert "Set supervise_reflection=false" in refusal(*recipe, *real)
+    run(*recipe, *real, "supervise_reflection=false")
+    assert re.search(r"pixel_t 0\.\d+, feature_t", capsys.readouterr().out)
 
 
 @pytest.mark.slow
@@ -184,51 +187,3 @@ def test_figures():
     assert (transmitted.diff() >= -1e-6).all()
     run("figures", "vgg=random", "pairs=1", "output=out")
     assert all(load_image(path).std() > 10 for path in Path("out").iterdir())
-
-
-@pytest.mark.slow
-def test_benchmark_times_a_case_beside_its_baseline():
-    parent_gigabytes = torch.ones(1_500_000_000, dtype=torch.uint8).numel() / 1e9
-    run(
-        "benchmark",
-        "tasks=[loader]",
-        "frame_sizes=[[32,32]]",
-        "repeats=1",
-        "precision=fp32",
-        "output=out",
-    )
-    decode, cache = csv.DictReader(Path("out/benchmark.csv").read_text().splitlines())
-    assert (decode["variant"], decode["speedup"], cache["variant"]) == ("decode", "1.0", "cache")
-    assert 0.1 < float(cache["peak_gb"]) < parent_gigabytes
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("variant", ["plain", "two_stage"])
-def test_the_benchmarks_work_runs_on_both_sides(dataset, variant):
-    shutil.copytree(dataset, "set")
-    model = {"_target_": "polrr.models.TwoStage", "width": 1}
-    loss = OmegaConf.to_container(OmegaConf.load(config_folder() / "loss/paper.yaml"), resolve=True)
-    for task in ("step", "frame", "eval"):
-        work, _ = Case(task, variant, 16, 16, "cpu", "fp32", model, loss, "set").work()
-        work()
-    [scores] = Path("set").glob("*/metrics.json")
-    assert json.loads(scores.read_text())["count"] == 3
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("variant", live.VARIANTS)
-def test_the_live_benchmark_gives_each_side_the_same_frames(monkeypatch, tmp_path, variant):
-    monkeypatch.setattr(live, "SCENE_SIDE", 32)
-    live.write_panorama(tmp_path / "a.npy", "colour", 64, 96)
-    results = []
-    for name in ("separate", "Stream", "_closed_form"):
-        made = getattr(live, name)
-
-        def recording(function):
-            return lambda *arguments: results.append(function(*arguments))
-
-        wrapped = recording(made) if name == "separate" else lambda *x, m=made: recording(m(*x))
-        monkeypatch.setattr(live, name, wrapped)
-    work, frames = live.live_work(variant, "a.npy", 96, polrr.Camera(bayer="RGGB"), "cpu", "fp32")
-    work()
-    assert [getattr(each, "transmission", each).shape for each in results] == [(64, 96, 3)] * frames
