@@ -50,7 +50,7 @@ def find_warps(shots: Sequence[NDArray[Any]]) -> list[Warp] | None:
     shape = shots[0].shape
     top, left = (int(MARGIN * side) for side in shape)
     shots = [shot[top : shape[0] - top, left : shape[1] - left] for shot in shots]
-    if min(shots[0].shape) < SHORTEST_SIDE or all(map(_is_still, shots, shots[1:])):
+    if min(shots[0].shape) < 2 * SHORTEST_SIDE or all(map(_is_still, shots, shots[1:])):
         return None
     pyramids = [_pyramid(shot) for shot in shots]
     reference = pyramids[0]
@@ -96,10 +96,9 @@ def _band(image: Image) -> Image:
 
 def _is_still(first: NDArray[Any], second: NDArray[Any]) -> bool:
     """The quick answer for a tripod, at a cost that does not grow with the size."""
-    side = min(TILE, *first.shape)
-    tops, lefts = (np.linspace(0, x - side, TILES_A_SIDE).astype(int) for x in first.shape)
+    tops, lefts = (np.linspace(0, x - TILE, TILES_A_SIDE).astype(int) for x in first.shape)
     are_still = []
-    for tile in (np.s_[y : y + side, x : x + side] for y in tops for x in lefts):
+    for tile in (np.s_[y : y + TILE, x : x + TILE] for y in tops for x in lefts):
         pair = _band(_root(first[tile])), _band(_root(second[tile]))
         correlation, warp = _ecc(*pair, np.eye(3), cv2.MOTION_TRANSLATION)
         if correlation > TILE_CORRELATION:
@@ -112,7 +111,7 @@ def _pyramid(shot: NDArray[Any]) -> dict[int, Image]:
     step, levels = 1, {}
     image = shot.astype(np.float32)
     while min(image.shape) >= SHORTEST_SIDE:
-        if image.size <= MOST_PIXELS or min(image.shape) < 2 * SHORTEST_SIDE:
+        if image.size <= MOST_PIXELS or min(image.shape) < 4 * SHORTEST_SIDE:
             levels[step] = _root(image)
         image, step = np.asarray(cv2.pyrDown(image), np.float32), 2 * step
     return dict(reversed(levels.items()))
@@ -123,7 +122,7 @@ def _has_detail(pyramid: dict[int, Image]) -> bool:
     coarsest, finest = pyramid[max(pyramid)], pyramid[min(pyramid)]
     # Each halving about halves white noise.
     noise = _band(finest).std() * min(pyramid) / max(pyramid)
-    least = max(DETAIL_OVER_NOISE * noise * (len(pyramid) > 1), FAINTEST_DETAIL * coarsest.mean())
+    least = max(DETAIL_OVER_NOISE * noise, FAINTEST_DETAIL * coarsest.mean())
     return bool(_band(coarsest).std() > least)
 
 

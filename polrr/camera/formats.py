@@ -10,7 +10,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import PIL.ExifTags
 import PIL.Image
 from numpy.typing import NDArray
 
@@ -161,13 +160,11 @@ def array_pages(array: NDArray[Any], camera: Camera, source: str) -> NDArray[Any
 def _picture_header(path: Path, name: str, opening: bytes) -> Header:
     with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as image:
         size, info = (image.height, image.width, len(image.getbands())), image.info
-    exif = PIL.Image.Exif()
-    exif.load(info.get("exif", b""))
-    tags = {PIL.ExifTags.TAGS.get(x, ""): y for x, y in exif.get_ifd(PIL.ExifTags.IFD.Exif).items()}
+    tags = photographs.exif_tags(info.get("exif", b""))
+    exif = photographs.parse_exif(tags)
     if name == "JPEG":
-        tags["Orientation"] = exif.get(PIL.ExifTags.Base.Orientation)
-        return Header(name, *size, lossy=True, is_srgb=True, exif=photographs.parse_exif(tags))
-    header = Header(name, *size, exif=photographs.parse_exif(tags))
+        return Header(name, *size, lossy=True, is_srgb=True, exif=exif)
+    header = Header(name, *size, exif=exif._replace(quarter_turns=0))
     if name == "PNG":
         if text := info.get(TAG_KEYWORD):
             return replace(header, white=FULL_SCALE, tag=Tag.parse(text))

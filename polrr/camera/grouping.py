@@ -1,20 +1,18 @@
-"""Which files and pages are the angles of one view. Names propose, and the pixels decide."""
+"""Which files and pages are the angles of one view. Names decide, but mosaics are never merged."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from statistics import mode
 
 from polrr.camera import names
 from polrr.camera.capture import Capture
 from polrr.camera.formats import read_headers
 from polrr.camera.header import Header
 from polrr.camera.images import read_image
-from polrr.camera.patterns import Pattern, detail, pattern_of, same_view
+from polrr.camera.patterns import Pattern, pattern_of
 from polrr.camera.photographs import CAMERA_RAW
 from polrr.camera.settings import Camera
 from polrr.errors import UserError
@@ -26,15 +24,6 @@ from polrr.polarization.stokes import ANGLES
 TRUSTED_AFTER = 8
 # A series that begins with this many mosaics is a series of mosaics.
 LEADING_MOSAICS = 2
-
-
-class Look(NamedTuple):
-    pattern: Pattern
-    # None if the image was not decoded.
-    detail: NDArray[Any] | None = None
-
-    def matches(self, other: "Look") -> bool:
-        return self.detail is None or other.detail is None or same_view(self.detail, other.detail)
 
 
 class Grouping:
@@ -49,7 +38,7 @@ class Grouping:
         self.unused: dict[Path, str] = {}
         self.agreeing: Counter[object] = Counter()
         self.headers = cache(self._headers)
-        self.look = cache(self._look)
+        self.pattern = cache(self._pattern)
 
     def captures(self) -> list[Capture]:
         captures = list(self._stacks_in_order() if self.camera.angles else self._stacks_by_name())
@@ -58,7 +47,7 @@ class Grouping:
             if self.wanted not in (None, name):
                 continue
             beside = stacks.intersection(map(self._named, names.derived_from(name)))
-            if (beside or self._is_set_aside(name)) and not self._shows_mosaic(file):
+            if (beside or self._is_set_aside(name)) and self.pattern(file) != Pattern.MOSAIC:
                 self.unused[file] = "it is a picture derived from the angle images beside it"
             else:
                 captures += self._pages(Path(name).with_suffix("").as_posix(), file)
@@ -67,9 +56,6 @@ class Grouping:
     def _is_set_aside(self, name: str) -> bool:
         return bool(self.camera.angles and not self.wanted and names.is_derived(name))
 
-    def _shows_mosaic(self, file: Path) -> bool:
-        return self.headers(file)[0].channels != 3 and self.look(file).pattern == Pattern.MOSAIC
-
     def _headers(self, file: Path) -> Sequence[Header]:
         try:
             return read_headers(file, self.camera)
@@ -77,16 +63,16 @@ class Grouping:
             # Reading it will fail in the same way, where that can be reported beside other faults.
             return [Header()]
 
-    def _look(self, file: Path, page: int = 0) -> Look:
-        if tag := self.headers(file)[page].tag:
-            return Look(Pattern.MOSAIC if tag.layout else Pattern.NONE)
-        if self.headers(file)[page].exif.seconds and self.headers(file)[page].channels == 3:
-            return Look(Pattern.NONE)  # A photograph, which may be slow to decode.
+    def _pattern(self, file: Path, page: int = 0) -> Pattern:
+        header = self.headers(file)[page]
+        if header.tag:
+            return Pattern.MOSAIC if header.tag.layout else Pattern.NONE
+        if header.channels == 3 and (header.lossy or header.format == CAMERA_RAW):
+            return Pattern.NONE
         try:
-            image = read_image(file, self.camera, page)
+            return pattern_of(read_image(file, self.camera, page), self.camera)
         except UserError:
-            return Look(Pattern.UNSURE)
-        return Look(pattern_of(image, self.camera), detail(image))
+            return Pattern.UNSURE
 
     def _stacks_by_name(self) -> Iterator[Capture]:
         # A folder's image is alone only if it was so before any were taken.
@@ -110,37 +96,20 @@ class Grouping:
             # Such names leave only one question. A damaged or odd file is then reported as such.
             kind = self.headers(next(iter(files.values())))[0], numbers
             if self.agreeing[kind] < TRUSTED_AFTER:
-                patterns = (self.look(file).pattern for file in files.values())
-                if next((p for p in patterns if p != Pattern.UNSURE), None) == Pattern.MOSAIC:
+                if _are_mosaics(map(self.pattern, files.values())):
                     self.agreeing[kind] = -len(self.free)
                     return {}
                 self.agreeing[kind] += 1
             return angles
 
-        pictures: dict[str, Look] = {}
         usual_first = sorted(angles, key=lambda name: angles[name] % 15 + angles[name] % 45)
-        for seen, name in enumerate(usual_first, 1):
-            if (look := self.look(files[name])).pattern != Pattern.MOSAIC:
-                pictures[name] = look
-            elif not pictures and seen >= LEADING_MOSAICS:
-                return {}
-        kept = {name: angles[name] for name in self._one_view(pictures)}
-        is_sure = len(kept) > 2 or any(pictures[name].pattern == Pattern.NONE for name in kept)
-        is_stack = kept and is_sure and names.could_be_angles(kept.values())
-        return {name: angles[name] for name in angles if name in kept} if is_stack else {}
-
-    def _one_view(self, pictures: dict[str, Look]) -> list[str]:
-        """The most that are alike in form and content. Strays are few, so few leaders are tried."""
-        views = [
-            [
-                name
-                for name, look in pictures.items()
-                if self.headers(self.free[name])[0] == self.headers(self.free[leader])[0]
-                and look.matches(pictures[leader])
-            ]
-            for leader in list(pictures)[: len(ANGLES)]
-        ]
-        return max(views, key=len, default=[])
+        if all(self.pattern(files[x]) == Pattern.MOSAIC for x in usual_first[:LEADING_MOSAICS]):
+            return {}
+        pictures = [name for name in usual_first if self.pattern(files[name]) != Pattern.MOSAIC]
+        form = mode(self.headers(files[name])[0] for name in pictures)
+        kept = {x: angles[x] for x in angles if x in pictures and self.headers(files[x])[0] == form}
+        is_sure = len(kept) > 2 or any(self.pattern(files[x]) == Pattern.NONE for x in kept)
+        return kept if is_sure and names.could_be_angles(kept.values()) else {}
 
     def _stacks_in_order(self) -> Iterator[Capture]:
         """`camera.angles` gives the angles of each folder's images, over and over."""
@@ -213,8 +182,12 @@ class Grouping:
             or self._has_four_angles(file, headers[0])
         ):
             return False
-        patterns = (self.look(file, page).pattern for page in range(count))
-        return next((each for each in patterns if each != Pattern.UNSURE), None) != Pattern.MOSAIC
+        return not _are_mosaics(self.pattern(file, page) for page in range(count))
+
+
+def _are_mosaics(patterns: Iterable[Pattern]) -> bool:
+    """The first image that can tell decides."""
+    return next((each for each in patterns if each != Pattern.UNSURE), None) == Pattern.MOSAIC
 
 
 def _by_page(capture: Capture, count: int) -> list[Capture]:

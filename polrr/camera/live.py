@@ -75,6 +75,7 @@ class FrameReader:
         return Reader(captures, self.camera).read(captures[0])
 
     def _values(self, given: Any) -> tuple[NDArray[Any], tuple[float, ...], bool]:
+        """With their angles, and whether those can be shots taken one after another."""
         if isinstance(given, list | tuple):
             given = [_from_tensor(each) for each in given]
         try:

@@ -164,29 +164,18 @@ def is_quad_view(image: NDArray[Any]) -> bool:
     """
     if min(image.shape[:2]) < DETAIL_SIDE:
         return False
-    details = [detail(quadrant) for quadrant in quadrants(image)]
+    details = [_detail(quadrant) for quadrant in quadrants(image)]
     sums = [details[0] + other for other in details[1:]]
     balanced = any(_cosine(pair, sum(details) - pair) > EQUAL for pair in sums)
     return balanced and all(_cosine(*two) > ALIKE for two in combinations(details, 2))
 
 
-def same_view(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """Whether two results of `detail` are alike."""
-    both_flat = not first.any() and not second.any()
-    return first.shape == second.shape and (both_flat or _cosine(first, second) > ALIKE)
-
-
-def detail(image: NDArray[Any]) -> NDArray[np.float32]:
+def _detail(image: NDArray[Any]) -> NDArray[np.float32]:
     """The edges of a small copy, as a vector."""
-    # Whole colour tiles from a grid of places, so that no mosaic's pattern is left.
-    rows, columns = (max(1, side // 4) for side in image.shape[:2])
-    row_step, column_step = (-(-count // (2 * DETAIL_SIDE)) for count in (rows, columns))
     grey = image if image.ndim == 2 else image[..., 1]
-    if max(row_step, column_step) > 1 and min(grey.shape) >= 4:
-        tiles = grey[: 4 * rows, : 4 * columns].reshape(rows, 4, columns, 4)
-        grey = tiles[::row_step, :, ::column_step]
-        grey = grey.reshape(4 * len(grey), -1)
-    values = grey.astype(np.float32)
+    # Whole colour tiles of some rows, so that no mosaic's pattern is left.
+    tiles = grey[: len(grey) // 4 * 4].reshape(-1, 4, grey.shape[1])
+    values = np.concatenate(tiles[:: len(tiles) // DETAIL_SIDE or 1], dtype=np.float32)
     size = min(values.shape[1], DETAIL_SIDE), min(values.shape[0], DETAIL_SIDE)
     small = cv2.resize(cv2.blur(values, (4, 4)), size, interpolation=cv2.INTER_AREA)
     band = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 1.6)

@@ -1,13 +1,16 @@
 """What an ordinary camera's files add to an image: EXIF, a colour profile, and raw formats."""
 
 import io
+import struct
+import warnings
 from collections.abc import Mapping
 from functools import lru_cache
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms
 
 from polrr.camera.header import FULL_SCALE, Exif, Header
 from polrr.errors import import_extra
@@ -15,6 +18,18 @@ from polrr.errors import import_extra
 CAMERA_RAW = "camera raw"
 CAMERA_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw"}
 QUARTER_TURNS_BY_EXIF, QUARTER_TURNS_BY_LIBRAW = {3: 2, 6: 3, 8: 1}, {3: 2, 6: 3, 5: 1}
+
+
+def exif_tags(block: bytes) -> dict[str, Any]:
+    """By name. A block that is damaged has none, and leaves the image readable."""
+    exif = Image.Exif()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            exif.load(block)
+            tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
+    except (SyntaxError, struct.error):
+        return {}
+    return {ExifTags.TAGS.get(code, ""): value for code, value in tags.items()}
 
 
 def parse_exif(tags: Mapping[str, Any]) -> Exif:
@@ -25,7 +40,7 @@ def parse_exif(tags: Mapping[str, Any]) -> Exif:
         if isinstance(value, tuple):  # tifffile's fractions, or a list of speeds
             is_fraction = name != "ISOSpeedRatings"
             value = value[1] and value[0] / value[1] if is_fraction else value[0]
-        return float(value) if value > 0 else 0
+        return float(value) if isinstance(value, Real) and float(value) > 0 else 0
 
     turns = QUARTER_TURNS_BY_EXIF.get(tags.get("Orientation", 1), 0)
     return Exif(number("ExposureTime"), number("ISOSpeedRatings"), number("FNumber"), turns)

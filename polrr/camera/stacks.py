@@ -85,9 +85,9 @@ def _warps(frame: RawFrame, camera: Camera) -> list[Warp] | None:
             return None
         raise UserError(
             f"{frame.source} cannot be aligned: the shot at {angles[order[error.args[0]]]:g}"
-            " degrees has too little in common with the others. It shows another view, or the"
-            " camera moved far. Shoot again from one place or, if the shots are aligned as they"
-            " are, set camera.checks=false."
+            " degrees has too little in common with the others. Shoot again from one place or, if"
+            " these are different views, rename them. If they are aligned as they are, set"
+            " camera.checks=false."
         ) from error
     return warps and [warps[place] for place in order.argsort()]
 

@@ -150,6 +150,9 @@ def _numbered(packets: list[Packet], container: Any, stream: av.VideoStream) -> 
     """By frame number, with None for each missing frame, and one None for a missing end."""
     frames_per_tick = float((stream.time_base or 0) * (stream.average_rate or 0))
     places = np.array([packet.time - packets[0].time for packet in packets]) * frames_per_tick
+    # Some files state a multiple of their rate, and leave the places between frames empty.
+    step = max(round(np.median(np.diff(places))), 1) if packets[1:] else 1
+    places /= step
     numbers = places.round().astype(int)
     is_steady = np.abs(places - numbers).max() < 0.25 and (np.diff(numbers) > 0).all()
     if not is_steady or numbers[-1] > 100 * len(packets):
@@ -157,10 +160,10 @@ def _numbered(packets: list[Packet], container: Any, stream: av.VideoStream) -> 
     by_number = dict(zip(numbers.tolist(), packets, strict=True))
     found = [by_number.get(number) for number in range(numbers[-1] + 1)]
 
-    is_short = stream.frames > len(found)
+    is_short = stream.frames > len(found) * step
     if not stream.frames and container.duration and len(container.streams) == 1 and is_steady:
         stated = container.duration / av.time_base * float(stream.average_rate or 0)
-        is_short = stated > packets[-1].time * frames_per_tick + 1.5
+        is_short = stated > packets[-1].time * frames_per_tick + 1.5 * step
     if is_short and container.format.name == "avi":
         # It has no times, so the frames after a gap cannot be numbered.
         gaps = (number + 1 for number, each in enumerate(found) if each and each.precedes_gap)

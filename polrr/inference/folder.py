@@ -4,6 +4,7 @@ import errno
 import logging
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import groupby
@@ -112,8 +113,7 @@ class FolderRun:
             capture, result = separated
             if result is None:
                 return None
-            is_filmed = series_of(capture) in films
-            return self._guarded(capture, self._write, capture, result, is_filmed, overlaps)
+            return self._guarded(capture, self._write, capture, result, series_of(capture) in films)
 
         across = None if overlaps else 0
         with threads_per_operation(threads):
@@ -146,18 +146,16 @@ class FolderRun:
         )
         return map(separate, captures, frames)
 
-    def _write(self, capture: Capture, result: Result, is_filmed: bool, overlaps: bool) -> Row:
+    def _write(self, capture: Capture, result: Result, is_filmed: bool) -> Row:
         paths = self.paths(capture.name)
-
-        def write_picture(name: str) -> None:
-            if name == VIEW_FOLDER:
-                write_png(paths[name], _channels_first(result.view()))
-            elif (layer := getattr(result, name)) is not None:
-                write_png(paths[name], _channels_first(to_codes(layer)))
-
+        with suppress(FileNotFoundError):  # A name that is too long fails before any is written.
+            paths["transmission"].stat()
         self.progress.begin(capture, continues_view=not result.is_new_view)
-        names = "transmission", "reflection", VIEW_FOLDER
-        list(threaded_map(write_picture, names, 0 if overlaps else None))
+        # R comes first, since once T has been handed out it costs a second run of the filter.
+        for name in ("reflection", "transmission"):
+            if (layer := getattr(result, name)) is not None:
+                write_png(paths[name], _channels_first(to_codes(layer)))
+        write_png(paths[VIEW_FOLDER], _channels_first(result.view()))
         small = result.thumbnails(PREVIEW_SIDE)
         tiles = [captioned(_channels_first(picture), title) for title, picture in small.items()]
         if (errors := result.map_at("expected_error", small["transmission"].shape[:2])) is not None:

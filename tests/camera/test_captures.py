@@ -115,12 +115,6 @@ def test_mosaics_are_never_merged(tmp_path, names):
     assert [each.name for each in find_captures(tmp_path, Camera())] == names.split()
 
 
-def test_numbered_pictures_of_different_views_are_no_stack(tmp_path):
-    for seed, number in enumerate((10, 50, 100)):
-        save_stack(tmp_path, [f"{number}.png"], [0], seed)
-    assert len(find_captures(tmp_path, Camera())) == 3
-
-
 @pytest.mark.parametrize(
     ("names", "angles"),
     [

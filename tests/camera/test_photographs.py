@@ -101,6 +101,11 @@ def test_a_linear_mosaic_that_says_srgb_is_refused():
         polrr.read("a.png")
 
 
+def test_damaged_exif_leaves_the_image_readable():
+    save_shots(srgb(LIGHT), "jpg", lambda _: {"quality": 98, "exif": b"Exif\0\0garbage!!"})
+    assert error() < 0.004
+
+
 def test_a_photograph_is_stood_upright():
     save_shots(srgb(LIGHT), "jpg", lambda _: {"quality": 98, "exif": exif(orientation=6)})
     assert error(np.rot90(LIGHT, -1, (1, 2))) < 0.004
@@ -171,6 +176,13 @@ def test_a_shot_of_another_view_is_refused():
     with pytest.raises(UserError, match=r"cannot be aligned: the shot at 90 .*camera.checks=false"):
         polrr.read(".")
     assert np.array_equal(FrameReader(Camera(checks=False))(".").values, images)
+
+
+def test_numbered_pictures_of_different_views_are_not_merged():
+    for number in (10, 50, 100):
+        Image.fromarray(counts(texture(number))).save(f"{number}.png")
+    with pytest.raises(UserError, match="if these are different views, rename them"):
+        polrr.read(".")
 
 
 def test_a_linear_stack_whose_light_changed_is_read_and_a_gamma_coded_one_is_not():

@@ -203,11 +203,12 @@ def test_the_same_command_finishes_an_interrupted_job_and_no_other_does(monkeypa
 
 
 def test_a_long_name_or_an_unexpected_exception_ends_no_folder(monkeypatch):
-    save_views(["a", "m" * 235, "n" * 250, "odd", "z"])
+    save_views(["a", "m" * 235, "n" * 239, "odd", "z"])
     fail_at(monkeypatch, "odd", ZeroDivisionError("surprise"))
     message = refusal("predict", "method=malus", "input=in", "output=out")
     assert "2 of 5 captures failed" in message and "surprise" in message
     assert [row["name"] for row in table()] == ["a", "m" * 235, "z"]
+    assert not list(Path("out").glob("nn*"))
 
 
 def test_a_files_layers_do_not_depend_on_the_numbered_files_before_it():
