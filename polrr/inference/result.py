@@ -149,9 +149,8 @@ class Result:
         """Only where the model has found glass can it say how that faces."""
         if not {"glass", "head_on"} <= self.maps.keys():
             return False
-        glass, head_on = (
-            self.maps[name][self.maps["glass"] > 0.5] for name in ("glass", "head_on")
-        )
+        found = self.maps["glass"] > 0.5
+        glass, head_on = self.maps["glass"][found], self.maps["head_on"][found]
         return bool(head_on.sum() > MOSTLY_HEAD_ON * glass.sum())
 
     @cached_property

@@ -11,10 +11,17 @@ SONY_LAYOUT = (90, 45, 135, 0)
 Layout = tuple[int, ...]
 
 
+def split_tiles(images: Tensor) -> list[Tensor]:
+    """Views `(..., H, W)` of the four pixels of the tiles of `(..., 2H, 2W)`, in reading order."""
+    tiles = images.unflatten(-1, (-1, 2)).unflatten(-3, (-1, 2))
+    return [pixels for row in tiles.unbind(-3) for pixels in row.unbind(-1)]
+
+
 def split_mosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
     """`(..., 2H, 2W)` to `(..., 4, H, W)`. An odd last row or column is dropped."""
     height, width = mosaic.shape[-2] // 2 * 2, mosaic.shape[-1] // 2 * 2
-    return torch.stack([mosaic[..., y:height:2, x:width:2] for y, x in _sites(layout)], dim=-3)
+    sites = split_tiles(mosaic.narrow(-2, 0, height).narrow(-1, 0, width))
+    return torch.stack([sites[layout.index(angle)] for angle in ANGLES], dim=-3)
 
 
 def join_mosaic(planes: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
@@ -33,11 +40,6 @@ def join_mosaic(planes: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
 def _sites(layout: Layout) -> list[tuple[int, int]]:
     """The row and column of each angle within a tile."""
     return [divmod(layout.index(angle), 2) for angle in ANGLES]
-
-
-def split_bayer(planes: Tensor) -> Tensor:
-    """`(B, 4, 2H, 2W)` planes of a colour mosaic as `(B, 4 tiles, 4, H, W)`, in reading order."""
-    return torch.stack([planes[..., y::2, x::2] for y in (0, 1) for x in (0, 1)], dim=1)
 
 
 def by_colour(tiles: Tensor, bayer: str) -> Tensor:

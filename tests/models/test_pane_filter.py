@@ -60,7 +60,7 @@ def test_a_colour_mosaic_has_no_black_dots_or_overshoot_beside_bright_edges(sigm
     grey = ndimage.gaussian_filter(np.where(is_bright, 0.7, 0.06), sigma)
     frames = MosaicFrames(torch.from_numpy(grey).float()[None], SONY_LAYOUT, "RGGB")
     found = polrr.load()(frames).transmission[0].mean(0)
-    assert found.min() > 0.06 / 3 and found.max() < 0.7 * 1.15
+    assert found.min() > 0.06 * 0.8 and found.max() < 0.7 * 1.03
 
 
 def test_a_new_second_pass_leaves_a_trained_first_one_as_it_is():

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from polrr.models.pane import features as physics
 from polrr.models.pane.saturation import Restored, restore_saturated
 from polrr.polarization.frames import Frames
-from polrr.polarization.mosaic import by_colour, split_bayer, split_mosaic
+from polrr.polarization.mosaic import by_colour, split_mosaic, split_tiles
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import imbalance
 
@@ -140,7 +140,7 @@ def _patches(frames: Frames, count: int, side: int) -> tuple[Restored, Tensor]:
             samples = _selected(samples, axis, sites.flatten())
     if frames.layout:
         planes = split_mosaic(samples, frames.layout)
-        samples = split_bayer(planes) if frames.bayer else planes[:, None]
+        samples = torch.stack(split_tiles(planes), 1) if frames.bayer else planes[:, None]
     restored = restore_saturated(samples)
     if frames.layout and frames.bayer:
         restored = Restored(*(by_colour(each, frames.bayer) for each in restored))

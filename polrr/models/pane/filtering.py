@@ -1,7 +1,8 @@
 """From a sensor's raw samples to a layer at its full resolution, by weights that vary slowly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,13 @@ from polrr.models.pane.saturation import SaturatedColumns, restore_saturated
 from polrr.models.pane.separable import LearnedBlur, SeparableFilter, block_width
 from polrr.models.pane.strips import RowInterpolation, by_strips, window
 from polrr.polarization.frames import Frames
-from polrr.polarization.mosaic import Layout, binomial_blur, join_mosaic, split_mosaic
+from polrr.polarization.mosaic import (
+    Layout,
+    binomial_blur,
+    join_mosaic,
+    split_mosaic,
+    split_tiles,
+)
 from polrr.polarization.resizing import resampling_matrix
 from polrr.polarization.stokes import ANGLES
 
@@ -22,8 +29,6 @@ LEAK = 0.1
 MARGIN = 3
 # Detail is shared between colours relative to their level, plus this much of the mean level.
 DARK_COLOUR = 0.2
-# Beside a bright edge a dark site's contrast is out of all proportion, and would give black.
-MOST_CONTRAST = 0.6
 
 
 def filter_stack(frames: Frames, weights: FilterMaps, training: bool) -> Tensor:
@@ -104,13 +109,15 @@ class MosaicFilter(nn.Module):
                 losses = losses[:, :, period // 2 : -period // 2].transpose(1, 2)
                 low = saturated.add(low, _repeated((gains * losses).sum(2)))
             detail = _detail_of_each_kind(x, period)
-            low.addcmul_(spread(of_sites), x[:, period:-period]).addcmul_(spread(of_detail), detail)
+            low.addcmul_(spread(of_sites), x[:, period:-period])
+            limits = _local_range(low.detach(), bayer) if bayer else (0, 1)
+            low.addcmul_(spread(of_detail), detail)
             fine = spread(of_fine).mul_(detail)
             if bayer:
                 layer = _interpolate_colours(low, fine, blur_low, blur_fine, bayer)
             else:
                 layer = blur_low(low).add_(blur_fine(fine))[:, None]
-            layer = layer.clamp(0, 1).lerp(layer, LEAK) if self.training else layer.clamp_(0, 1)
+            layer = _clamped(layer.unflatten(2, (-1, period)), limits, self.training).flatten(2, 3)
             return layer.narrow(2, 0, bottom - top).narrow(3, period, width)
 
         return strip
@@ -151,7 +158,7 @@ def _interpolate_colours(
     # Each colour has few sites, but all colours have nearly the same detail for their level.
     tiles = _pooled(low.detach()).clamp_min_(0)
     levels = tiles + _repeated(DARK_COLOUR * _pooled(tiles) + 1e-3)
-    lent = blur_fine(fine / _repeated(levels)).clamp_(-MOST_CONTRAST, MOST_CONTRAST).add_(1)
+    lent = blur_fine(fine / _repeated(levels)).add_(1)
     row, column = (torch.arange(side, device=low.device) // 2 % 2 for side in (4, low.shape[2]))
     tile = 2 * row[:, None] + column
     # Green has twice the sites of red and blue, so each counts half as much.
@@ -160,9 +167,27 @@ def _interpolate_colours(
     return blur_low(own.flatten(2, 3).flatten(0, 1)).unflatten(0, (-1, 3)).mul_(lent[:, None])
 
 
+def _clamped(layer: Tensor, limits: Sequence[Any], training: bool) -> Tensor:
+    return layer.clamp(*limits).lerp(layer, LEAK) if training else layer.clamp_(*limits)
+
+
+def _local_range(sites: Tensor, bayer: str) -> list[Tensor]:
+    """The least and the most of each colour's tiles in 3x3 periods, as `(B, 3, periods, 1, W)`.
+
+    Sharpening is held to that range, so it leaves no dark or bright rim beside an edge.
+    """
+    kinds, limits = split_tiles(_pooled(sites)[:, 2:-2, 2:-2]), []
+    for extreme in (torch.minimum, torch.maximum):
+        x = torch.stack([extreme(kinds[bayer.index(c)], kinds[bayer.rindex(c)]) for c in "RGB"], 1)
+        x = extreme(extreme(x[:, :, :-2], x[:, :, 1:-1]), x[:, :, 2:])
+        x = extreme(extreme(x[..., :-2], x[..., 1:-1]), x[..., 2:]).clamp_(0, 1)
+        limits.append(torch.stack([x] * 4, dim=-1).flatten(3)[:, :, :, None])
+    return limits
+
+
 def _pooled(x: Tensor) -> Tensor:
-    rows = x[:, ::2] + x[:, 1::2]
-    return (rows[..., ::2] + rows[..., 1::2]).div_(4)
+    rows = torch.add(*x.unflatten(1, (-1, 2)).unbind(2))
+    return torch.add(*rows.unflatten(2, (-1, 2)).unbind(3)).div_(4)
 
 
 def _repeated(x: Tensor) -> Tensor:
