@@ -25,6 +25,7 @@ glass:
   absent: 0.0                   # no glass at all, so R = 0
   blinds: 0.0                   # slats behind the glass
   polarized_scene: 0.0          # drawn for each layer: its light is up to 0.6 polarized
+  matte_scene: 0.0              # drawn for each layer: it keeps 0.15 to 0.7 of its own polarization
   screens: 0.0                  # of the views without glass. Those with glass get a sixth as many
 sensor:
   exposure: [0.25, 1.05]        # the level of the mean plus three standard deviations

@@ -25,6 +25,7 @@ glass:
   absent: 0.22
   blinds: 0.05
   polarized_scene: 0.05
+  matte_scene: 0.6
   screens: 0.45
 sensor:
   contrast: [0.95, 1.0]

@@ -49,6 +49,7 @@ class GlassSettings:
     absent: float = 0.0  # no glass at all, so R = 0
     blinds: float = 0.0  # slats behind the glass
     polarized_scene: float = 0.0  # drawn for each layer: its light is up to 0.6 polarized
+    matte_scene: float = 0.0  # drawn for each layer: it keeps 0.15 to 0.7 of its own polarization
     screens: float = 0.0  # of the views without glass. Those with glass get a sixth as many
 
     def __post_init__(self) -> None:

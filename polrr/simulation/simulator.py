@@ -105,7 +105,7 @@ def _transmitted(
     """All the light but the reflection: the scene, through the glass and beside it, and frames."""
     colours, size = scenes.shape[1], (panes.glass.shape[2], panes.glass.shape[3])
     # Through an opening another place is seen, which is lit differently.
-    light = _view(scenes, rng.uniform(-1, 1, 2) * (panes.opening > 0.5), rng)
+    light = _view(scenes, rng.uniform(-1, 1, 2) * (panes.opening > 0.5), settings, rng)
     light *= (1 + panes.opening * (rng.log_uniform(0.25, 3) - 1))[:, None]
     has_glass = panes.glass.amax((2, 3), keepdim=True) > 0
     if settings.screens:
@@ -135,15 +135,17 @@ def _reflected(
     shift = torch.cat(places, dim=1) * (panes.number > 0) + resize(
         optics.warp, panes.number.shape[2:]
     )
-    light = _view(scenes, shift, rng)
+    light = _view(scenes, shift, settings, rng)
     light = soften_reflection(light.flatten(1, 2), settings, rng, optics.is_layered).view_as(light)
     return _through(optics.reflects, _polarized(light, _direction(rng), settings, rng))
 
 
-def _view(scenes: Tensor, shift: Tensor, rng: BatchRNG) -> Tensor:
+def _view(scenes: Tensor, shift: Tensor, settings: GlassSettings, rng: BatchRNG) -> Tensor:
     """A random window on each scene, with its polarization turned: `(B, C, 3, H, W)`."""
     view = _sample(scenes.flatten(1, 2), shift, rng)
     roll = rotation(rng.uniform(0, math.pi)[:, 0, 0])
+    kept = rng.log_uniform(0.15, 0.7).where(rng.chance(settings.matte_scene), 1.0)
+    roll[..., 1:, :] *= kept
     return (roll @ view.view(*scenes.shape[:3], -1)).unflatten(3, view.shape[2:])
 
 
