@@ -55,7 +55,7 @@ def main(config: Config) -> None:
     )
     output = output_folder(config.output, "predict")
     mask = config.mask and file_state(Path(config.mask))
-    settings = digest(replace(config, input="", output=None), method.origin, mask)
+    settings = digest(replace(config, input="", output=None), method.origin, method.step, mask)
     folder = FolderRun(stream, output, config.view.frame_rate, settings)
     folder.run(captures)
     if folder.rows:

@@ -81,7 +81,7 @@ class FolderRun:
         captures = sorted(captures, key=lambda each: natural_key(series_of(each)))
         series = {name: list(frames) for name, frames in groupby(captures, series_of)}
         films = {x: y for x, y in series.items() if _is_one_file(y) or len(y) >= FEWEST_FRAMES}
-        with self.progress.resumed():
+        with self.progress.resumed(captures):
             new = [each for each in captures if not self.progress.was_begun(each)]
             new_films = (x for x, y in films.items() if not any(map(self.progress.was_begun, y)))
             pictures = (path for each in new for path in self.paths(each.name).values())

@@ -3,7 +3,6 @@
 import csv
 import logging
 import shlex
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,8 +40,8 @@ class Progress:
         self._listed: set[str] = set()
 
     @contextmanager
-    def resumed(self) -> Iterator[None]:
-        """One run at a time writes to a folder. The job is forgotten once it is finished."""
+    def resumed(self, captures: list[Capture]) -> Iterator[None]:
+        """One run at a time writes to a folder. The captures are forgotten once all are done."""
         try:
             lock = lock_folder(self._folder.parent, wait=False)
         except Timeout:
@@ -50,7 +49,11 @@ class Progress:
             lock = lock_folder(self._folder.parent)
         try:
             yield
-            shutil.rmtree(self._folder, ignore_errors=True)
+            for capture in captures:
+                self.film_frame(capture).unlink(missing_ok=True)
+                self._note(capture).unlink(missing_ok=True)
+            with suppress(OSError):  # The same job on another input may be unfinished.
+                self._folder.rmdir()
         except (KeyboardInterrupt, OSError):
             log.info(f"To finish, run the same command with output={shlex.quote(str(self.output))}")
             raise

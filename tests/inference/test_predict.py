@@ -193,8 +193,9 @@ def test_the_same_command_finishes_an_interrupted_job_and_no_other_does(monkeypa
     assert table() == table("whole")[:3]
     written = Path("out/f0_transmission.png").stat().st_mtime_ns
     assert "already exists" in refusal("predict", "input=in", "output=out", "method=malus")
+    run("predict", f"input={save(Path('other.png'), counts(mosaic_of(64)))}", "output=out")
     run("predict", "input=in", "output=out")
-    assert table() == table("whole")
+    assert [row for row in table() if row["name"] != "other"] == table("whole")
     assert Path("out/f0_transmission.png").stat().st_mtime_ns == written
     for file in Path("whole").glob("*.png"):
         assert Path("out", file.name).read_bytes() == file.read_bytes()
