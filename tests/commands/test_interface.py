@@ -94,11 +94,10 @@ def test_a_mistake_has_no_traceback_and_a_bug_keeps_its_own(monkeypatch, tmp_pat
         run("predict", "method=malus", "input=a.png")
 
 
-def test_an_os_error_that_names_no_file_is_a_bug(monkeypatch, tmp_path):
+def test_an_os_error_that_names_no_file_is_a_bug(monkeypatch, dataset):
     monkeypatch.setattr("polrr.models.Malus.forward", lambda *_: os.close(-1))
-    save_planes(tmp_path / "a.png", pairs(1)[0][0])
     with pytest.raises(OSError, match="Bad file descriptor"):
-        run("predict", "method=malus", "input=a.png")
+        run("eval", "method=malus", f"data.root={dataset}")
 
 
 def experiment_file(content, encoding="utf-8", header="# @package _global_"):

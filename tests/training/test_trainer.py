@@ -81,8 +81,9 @@ def test_a_model_that_fails_on_whole_images_does_so_before_training_and_is_told_
 
 
 def test_a_run_from_init_keeps_its_start_if_training_only_harms_it():
-    run("train", *TINY, "output=first")
-    run("train", *TINY, "init=first", "optimizer.maximize=true", "output=run")
+    recipe = "experiment=smoke", "model.layers=[]", "model.depth=2", "loss=log_mse", "optim.lr=0.01"
+    run("train", *recipe, "output=first")
+    run("train", *recipe, "init=first", "optimizer.maximize=true", "output=run")
     assert torch.load("run/checkpoints/best.pt")["step"] == 0
     assert progress()["best"] == progress("first")["best"]
 
