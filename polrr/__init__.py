@@ -6,8 +6,8 @@ picture = polrr.separate("capture.png").view()
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from polrr.allocator import tune_allocator
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
+from polrr.utils.memory import tune_allocator
 
 if TYPE_CHECKING:
     from polrr.camera import Camera

@@ -25,7 +25,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import polrr
-from polrr import hardware
+from polrr.utils import hardware
 
 POLRR, TORCH = (str(Path(package.__file__).parent) for package in (polrr, torch))
 # These look at a second tensor's shape or type alone, or move no data.

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 import torch
 
-from polrr import hardware
-from polrr.errors import UserError
-from polrr.hardware import choose_device, describe_device, uses_bf16
+from polrr.utils import hardware
+from polrr.utils.errors import UserError
+from polrr.utils.hardware import choose_device, describe_device, uses_bf16
 from tests.helpers import TINY, random_planes, run, save_planes
 
 CPU = torch.device("cpu")

@@ -9,9 +9,10 @@ import filelock
 import pytest
 
 import polrr
-from polrr import UserError, files, locking
+from polrr import UserError
 from polrr.checkpoints.format import locate, read_checkpoint
 from polrr.training.run_folder import RunFolder
+from polrr.utils import files
 from tests.camera.forms import counts, mosaic_of
 from tests.helpers import run, save
 
@@ -22,23 +23,23 @@ def no_flock(request, monkeypatch):
         raise OSError(request.param, "no flock here")
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
-    monkeypatch.setattr(locking, "LEASE_SECONDS", 0.3)
+    monkeypatch.setattr(files, "LEASE_SECONDS", 0.3)
 
 
 def test_without_flock_a_live_holder_still_keeps_others_out(no_flock, tmp_path):
-    with locking.locked(tmp_path), pytest.raises(filelock.Timeout):
-        locking.lock_folder(tmp_path, wait=False)
-    locking.lock_folder(tmp_path, wait=False).release()
+    with files.locked(tmp_path), pytest.raises(filelock.Timeout):
+        files.lock_folder(tmp_path, wait=False)
+    files.lock_folder(tmp_path, wait=False).release()
 
 
 @pytest.mark.parametrize("wait", [False, True])
 def test_without_flock_the_lock_of_a_run_killed_on_another_node_expires(no_flock, tmp_path, wait):
-    with locking.locked(tmp_path):
+    with files.locked(tmp_path):
         lines = (tmp_path / ".lease").read_text().splitlines()
     assert any(line.startswith("host=") for line in lines)
     elsewhere = ("host=another-node" if line.startswith("host=") else line for line in lines)
     (tmp_path / ".lease").write_text("\n".join(elsewhere) + "\n")
-    lock = locking.lock_folder(tmp_path, wait)
+    lock = files.lock_folder(tmp_path, wait)
     assert lock.is_locked
     lock.release()
 

@@ -12,8 +12,8 @@ from polrr.camera.frame import RawFrame
 from polrr.camera.header import Header
 from polrr.camera.images import as_image
 from polrr.camera.settings import HALFWAY, Camera, distinct_angles
-from polrr.errors import UserError
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from polrr.camera.formats import NOT_READ, SUFFIXES, UNREAD_SUFFIXES
 from polrr.camera.grouping import Grouping
 from polrr.camera.photographs import CAMERA_RAW_SUFFIXES
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
-from polrr.files import natural_key
+from polrr.utils.errors import UserError
+from polrr.utils.files import natural_key
 
 __all__ = ["Capture", "Found", "describe_unused", "find_captures", "image_files_by_folder", "scan"]
 

@@ -15,9 +15,9 @@ from polrr.camera.frame import OTHER_FORMS, QUAD_VIEW, RawFrame
 from polrr.camera.packing import INTERLEAVED_NAME
 from polrr.camera.patterns import DARKEST, Pattern
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
 from polrr.polarization.stokes import ANGLES, OVEREXPOSURE
 from polrr.polarization.tone import GAMMA
+from polrr.utils.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from polrr.camera.header import FULL_SCALE, TAG_KEYWORD, Header, Tag, white_of
 from polrr.camera.packing import raw_layout, read_raw
 from polrr.camera.settings import Camera
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
-from polrr.errors import UserError
-from polrr.memory import fitting_in_memory
+from polrr.utils.errors import UserError
+from polrr.utils.memory import fitting_in_memory
 
 MOST_PIXELS = 64_000_000
 SIGNATURES = {

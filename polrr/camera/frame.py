@@ -13,10 +13,10 @@ from polrr.camera.header import Header
 from polrr.camera.levels import Scale, find_scale, sample_rows
 from polrr.camera.patterns import PATCH, is_quad_view, quadrants, spread_patches
 from polrr.camera.settings import HALFWAY, Camera
-from polrr.errors import UserError
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import Layout
 from polrr.polarization.stokes import ANGLES, from_angles
+from polrr.utils.errors import UserError
 
 # The scale is found from about this many values.
 SAMPLE_SIZE = 2**20

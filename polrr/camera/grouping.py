@@ -15,9 +15,9 @@ from polrr.camera.images import read_image
 from polrr.camera.patterns import Pattern, pattern_of
 from polrr.camera.photographs import CAMERA_RAW
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
-from polrr.files import natural_key
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import UserError
+from polrr.utils.files import natural_key
 
 # After this many stacks of one form and set of angles, the rest are taken on trust, so that a
 # dataset is not decoded just to be listed. Reading still refuses a stack that shows a mosaic.

@@ -14,9 +14,9 @@ from torch import Tensor
 from polrr.camera.formats import decode
 from polrr.camera.header import TAG_KEYWORD, Tag
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
-from polrr.files import atomic_write
 from polrr.polarization.tone import gamma_decode
+from polrr.utils.errors import UserError
+from polrr.utils.files import atomic_write
 
 # A PNG's signature and its first chunk, which other chunks may follow.
 PNG_HEADER_BYTES = 33

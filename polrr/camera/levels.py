@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polrr.camera.header import FULL_SCALE, Header, white_of
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 # Sony's sensors give 12 bits, which is assumed wherever the values allow it.
 USUAL_BITS = 12

@@ -19,8 +19,8 @@ from polrr.camera.levels import Scale, find_scale, sample_rows
 from polrr.camera.reader import Reader
 from polrr.camera.settings import HALFWAY, Camera
 from polrr.camera.stacks import match_shots
-from polrr.errors import UserError
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import UserError
 
 SOURCE = "The array"
 # The scale of each frame after the first is found from about this many values.

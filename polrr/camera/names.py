@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from polrr.camera.settings import distinct_angles
-from polrr.files import natural_key
 from polrr.polarization.stokes import ANGLES, analysers
+from polrr.utils.files import natural_key
 
 # Where the angle stood in a name. No name can hold it.
 GAP = "\0"

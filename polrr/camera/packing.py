@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 # By the ending of a format's name: the bits that a value takes up in the file.
 BITS_STORED = {

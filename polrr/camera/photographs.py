@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms
 
 from polrr.camera.header import FULL_SCALE, Exif, Header
-from polrr.errors import import_extra
+from polrr.utils.errors import import_extra
 
 CAMERA_RAW = "camera raw"
 CAMERA_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw"}

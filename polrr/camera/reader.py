@@ -20,9 +20,9 @@ from polrr.camera.header import Header
 from polrr.camera.levels import Scale
 from polrr.camera.settings import Camera, as_camera
 from polrr.camera.stacks import match_shots
-from polrr.errors import UserError
-from polrr.memory import fitting_in_memory
-from polrr.parallel import threaded_map
+from polrr.utils.errors import UserError
+from polrr.utils.memory import fitting_in_memory
+from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from polrr.camera.packing import parse_format
-from polrr.errors import require
 from polrr.polarization.mosaic import SONY_LAYOUT
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import require
 
 BAYER_PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
 HALFWAY = "To two shots, the darkest and the brightest, add a third halfway between."

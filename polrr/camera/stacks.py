@@ -12,8 +12,8 @@ from polrr.camera.alignment import AlignmentError, Warp, apply_warp, find_warps,
 from polrr.camera.frame import STRIP, RawFrame
 from polrr.camera.header import FULL_SCALE, Exif
 from polrr.camera.settings import Camera
-from polrr.errors import UserError
 from polrr.polarization.stokes import OVEREXPOSURE
+from polrr.utils.errors import UserError
 
 Shots = NDArray[np.uint16]
 

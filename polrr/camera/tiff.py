@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from polrr.camera.header import Header
 from polrr.camera.photographs import parse_exif, says_srgb
-from polrr.files import file_state
+from polrr.utils.files import file_state
 
 LOSSY = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG, tifffile.COMPRESSION.JPEG_LOSSY)
 

@@ -16,8 +16,8 @@ from av.video.reformatter import ColorRange
 from numpy.typing import NDArray
 
 from polrr.camera.header import Header, white_of
-from polrr.errors import UserError
-from polrr.files import file_state
+from polrr.utils.errors import UserError
+from polrr.utils.files import file_state
 
 VIDEO_SUFFIXES = {".avi", ".mkv", ".mov", ".mp4"}
 # Threads ask for frames slightly out of order, so the latest few are kept.

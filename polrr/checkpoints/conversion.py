@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from polrr.building import Spec
 from polrr.checkpoints.format import Architecture, Checkpoint
-from polrr.errors import UserError, import_extra
+from polrr.utils.building import Spec
+from polrr.utils.errors import UserError, import_extra
 
 Arrays = Mapping[str, NDArray[Any]]
 NETWORKS = {"f": "Ref_g_", "g": "Tran_g_"}

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from polrr.camera import Camera
-from polrr.errors import UserError, import_extra
 from polrr.models.separator import Separator
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import binomial_blur, join_mosaic, split_mosaic
+from polrr.utils.errors import UserError, import_extra
 
 OPSET = 18
 TOLERANCE = 1e-3

@@ -16,7 +16,7 @@ from natsort import natsorted
 
 from polrr.commands.config_files import user_folders
 from polrr.commands.dispatch import config_folder
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 FLAGS_WITH_A_VALUE = (
     *("--cfg", "-c", "--package", "-p", "--info", "-i"),

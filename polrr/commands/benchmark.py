@@ -13,17 +13,17 @@ import hydra
 import torch
 from omegaconf import OmegaConf
 
-from polrr.benchmark import live
-from polrr.benchmark.timing import time_case
-from polrr.benchmark.workloads import FOLDER_LENGTH, MATRIX_WIDTH, Case
 from polrr.camera import Camera
 from polrr.commands.dispatch import config_folder
 from polrr.commands.job import job
-from polrr.errors import require
-from polrr.files import output_folder, refuse_existing, write_csv
-from polrr.hardware import ComputeConfig, describe_device, uses_bf16
 from polrr.simulation.sets import SetSettings, write_set
 from polrr.simulation.settings import SimulationSettings
+from polrr.studies.benchmark import live
+from polrr.studies.benchmark.timing import time_case
+from polrr.studies.benchmark.workloads import FOLDER_LENGTH, MATRIX_WIDTH, Case
+from polrr.utils.errors import require
+from polrr.utils.files import output_folder, refuse_existing, write_csv
+from polrr.utils.hardware import ComputeConfig, describe_device, uses_bf16
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
-from polrr.building import Spec
 from polrr.camera import Camera
 from polrr.camera.captures import Capture, describe_unused, scan
 from polrr.checkpoints.format import locate, read_checkpoint
 from polrr.checkpoints.origin import Origin
 from polrr.commands.config_files import read_yaml
 from polrr.data.cache import digest
-from polrr.errors import UserError
 from polrr.evaluation.metrics import Metric, build_metrics
-from polrr.hardware import ComputeConfig, describe_device
 from polrr.models.separator import Separator
+from polrr.utils.building import Spec
+from polrr.utils.errors import UserError
+from polrr.utils.hardware import ComputeConfig, describe_device
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ import hydra
 from polrr.camera.images import write_png
 from polrr.commands.arguments import matching
 from polrr.commands.job import job
-from polrr.errors import require
-from polrr.files import output_folder, refuse_existing, write_csv, write_text
-from polrr.reports.comparison import find_row, named_rows, read_rows, shared_test_sets
-from polrr.reports.sheet import picture_sheet
-from polrr.reports.tables import Table, aligned
+from polrr.evaluation.comparison import find_row, named_rows, read_rows, shared_test_sets
+from polrr.evaluation.sheet import picture_sheet
+from polrr.evaluation.tables import Table, aligned
+from polrr.utils.errors import require
+from polrr.utils.files import output_folder, refuse_existing, write_csv, write_text
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import Container, OmegaConf
 
 from polrr.commands.dispatch import config_folder
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 PACKAGE_LINE = re.compile(r"^ *# *@package +(\S+)", re.MULTILINE)
 # Hydra's name for the origin of the folders given as `--config-dir`.

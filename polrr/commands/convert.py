@@ -13,7 +13,7 @@ from polrr.checkpoints.conversion import (
     released_checkpoint,
 )
 from polrr.commands.job import job
-from polrr.files import output_folder, refuse_existing
+from polrr.utils.files import output_folder, refuse_existing
 
 log = logging.getLogger(__name__)
 

@@ -13,15 +13,15 @@ from torch.nn import functional as F
 from polrr.camera import Camera
 from polrr.camera.images import quantize, read_image, to_picture, write_png
 from polrr.commands.job import job
-from polrr.errors import UserError, require
 from polrr.evaluation.metrics import psnr
-from polrr.files import output_folder, refuse_existing, write_json
-from polrr.hardware import ComputeConfig, describe_device
+from polrr.evaluation.pictures import shrink
 from polrr.losses.objective import Objective
 from polrr.losses.terms import parse_terms
 from polrr.models.vgg_weights import VGGSettings, load_vgg
-from polrr.reports.pictures import shrink
-from polrr.training.double_dip import SMALLEST_SIDE, FitSettings, decompose
+from polrr.studies.double_dip import SMALLEST_SIDE, FitSettings, decompose
+from polrr.utils.errors import UserError, require
+from polrr.utils.files import output_folder, refuse_existing, write_json
+from polrr.utils.hardware import ComputeConfig, describe_device
 
 log = logging.getLogger(__name__)
 

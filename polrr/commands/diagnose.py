@@ -12,13 +12,13 @@ from polrr.camera.checks import check_frame
 from polrr.camera.reader import Reader, require_same_size
 from polrr.commands.common import fail_on, input_captures
 from polrr.commands.job import job
-from polrr.errors import UserError
-from polrr.files import output_folder, refuse_existing, write_json
+from polrr.inference import diagnosis
+from polrr.inference.diagnosis import Finding
 from polrr.inference.result import Result
 from polrr.inference.stream import Stream
-from polrr.memory import fitting_in_memory
-from polrr.reports import diagnosis
-from polrr.reports.diagnosis import Finding
+from polrr.utils.errors import UserError
+from polrr.utils.files import output_folder, refuse_existing, write_json
+from polrr.utils.memory import fitting_in_memory
 
 log = logging.getLogger(__name__)
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import hydra
 
-from polrr.building import outside_classes
 from polrr.camera import Camera
 from polrr.checkpoints.origin import Origin
 from polrr.commands.common import DataRoot, MethodConfig, metric_table
 from polrr.commands.job import in_sweep, job, overrides, readable, was_typed
 from polrr.data.cache import digest
 from polrr.data.example import open_dataset
-from polrr.errors import UserError, require
 from polrr.evaluation.cost import model_cost
 from polrr.evaluation.evaluate import evaluate
 from polrr.evaluation.outside import StoredPredictions
+from polrr.evaluation.report import REPORT_FILES
 from polrr.evaluation.scoring import PROTOCOLS, describe
-from polrr.files import output_folder, read_json, refuse_existing
 from polrr.models.separator import Separator
 from polrr.models.vgg_weights import VGGSettings
-from polrr.reports.report import REPORT_FILES
+from polrr.utils.building import outside_classes
+from polrr.utils.errors import UserError, require
+from polrr.utils.files import output_folder, read_json, refuse_existing
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from polrr.camera import Camera
 from polrr.checkpoints.format import load
 from polrr.checkpoints.onnx_export import FromMosaic, FromPlanes, export_onnx
 from polrr.commands.job import job
-from polrr.errors import require
-from polrr.files import atomic_write, output_folder, refuse_existing
+from polrr.utils.errors import require
+from polrr.utils.files import atomic_write, output_folder, refuse_existing
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def main(config: Config) -> None:
     path = output_folder(config.output, "export") / "model.onnx"
     refuse_existing([path])
     graph = FromMosaic(model, config.camera) if config.takes == "mosaic" else FromPlanes(model)
-    log.info("Tracing the model on the CPU, which takes a minute or two.")
+    log.info("Tracing the model on the CPU, which takes a few minutes.")
     content, difference = export_onnx(graph)
     with atomic_write(path) as stream:
         stream.write(content)

@@ -9,13 +9,13 @@ import torch
 from polrr.camera import Camera
 from polrr.checkpoints.format import load
 from polrr.commands.job import job
-from polrr.errors import require
-from polrr.files import output_folder, refuse_existing
 from polrr.models.vgg_weights import VGGSettings, load_vgg
-from polrr.reports import figures
-from polrr.seeding import derive_seed
 from polrr.simulation.settings import SceneSettings
 from polrr.simulation.sources import SceneSource
+from polrr.studies import figures
+from polrr.utils.errors import require
+from polrr.utils.files import output_folder, refuse_existing
+from polrr.utils.seeding import derive_seed
 
 log = logging.getLogger(__name__)
 

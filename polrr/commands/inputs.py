@@ -12,10 +12,10 @@ from polrr.camera.reader import Announcer
 from polrr.commands.common import DataRoot
 from polrr.commands.job import job
 from polrr.data.example import open_dataset
-from polrr.errors import require
 from polrr.evaluation.outside import ANGLES_OF_FORM, CODINGS, write_inputs
-from polrr.files import output_folder, refuse_existing
-from polrr.parallel import threaded_map
+from polrr.utils.errors import require
+from polrr.utils.files import output_folder, refuse_existing
+from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 

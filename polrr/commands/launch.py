@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 
 from polrr.commands.arguments import for_hydra
 from polrr.commands.config_files import SearchPath, YamlFolder
-from polrr.errors import is_mistake
+from polrr.utils.errors import is_mistake
 
 INTERRUPTED = 130
 

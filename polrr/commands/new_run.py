@@ -8,13 +8,13 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
-from polrr.building import Spec
 from polrr.checkpoints.format import Checkpoint, locate, read_checkpoint
 from polrr.checkpoints.origin import INCIDENTAL_KEYS
 from polrr.commands.job import checked, choices, is_under, overrides, readable
-from polrr.errors import UserError, require
 from polrr.training.build import RunSetup
 from polrr.training.config import Config
+from polrr.utils.building import Spec
+from polrr.utils.errors import UserError, require
 
 log = logging.getLogger(__name__)
 

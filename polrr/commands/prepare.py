@@ -20,10 +20,9 @@ from polrr.data.prepare.regions import Region, read_regions
 from polrr.data.prepare.shot_pairs import Shots
 from polrr.data.prepare.splits import Splits
 from polrr.data.triples import SPLITS
-from polrr.errors import UserError
-from polrr.files import as_json, output_folder
-from polrr.hardware import threads_per_operation
-from polrr.locking import locked
+from polrr.utils.errors import UserError
+from polrr.utils.files import as_json, locked, output_folder
+from polrr.utils.hardware import threads_per_operation
 
 log = logging.getLogger(__name__)
 

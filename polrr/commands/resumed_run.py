@@ -9,15 +9,15 @@ import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from polrr.building import Spec, outside_classes
 from polrr.checkpoints.format import locate, read_checkpoint
 from polrr.checkpoints.origin import OPERATIONAL_KEYS, recipe_digest, without_keys
 from polrr.commands.arguments import literal
 from polrr.commands.job import checked, choices, in_sweep, overrides, readable
-from polrr.errors import UserError
 from polrr.training.build import RunSetup
 from polrr.training.config import Config
 from polrr.training.run_folder import RunFolder
+from polrr.utils.building import Spec, outside_classes
+from polrr.utils.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import hydra
 
 from polrr.camera import Camera
 from polrr.commands.job import job
-from polrr.files import output_folder
 from polrr.simulation.sets import SetSettings, write_set
 from polrr.simulation.settings import SimulationSettings
+from polrr.utils.files import output_folder
 
 log = logging.getLogger(__name__)
 

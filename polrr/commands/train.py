@@ -10,7 +10,6 @@ from pathlib import Path
 import hydra
 from hydra.core.hydra_config import HydraConfig
 
-from polrr.building import is_trusted, outside_classes
 from polrr.checkpoints.format import locate
 from polrr.checkpoints.origin import OPERATIONAL_KEYS
 from polrr.commands.arguments import as_typed
@@ -21,11 +20,12 @@ from polrr.commands.job import choices, in_sweep, job, overrides, readable
 from polrr.commands.new_run import LENGTH_KEYS, new_run
 from polrr.commands.resumed_run import repeated_job, resumed_run
 from polrr.evaluation.scoring import describe
-from polrr.hardware import describe_device
 from polrr.training.build import open_run
 from polrr.training.config import Config
 from polrr.training.run_folder import RunFolder
 from polrr.training.trainer import Trainer
+from polrr.utils.building import is_trusted, outside_classes
+from polrr.utils.hardware import describe_device
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from torch import Tensor
 from polrr.data.batch import Batch, join_batches, well_exposed
 from polrr.data.cache import CachedDataset, to_float
 from polrr.data.example import Example, Layers
-from polrr.errors import UserError, require, require_share
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import debayer
 from polrr.polarization.symmetry import SYMMETRIES, Symmetry
-from polrr.seeding import derive_rng
+from polrr.utils.errors import UserError, require, require_share
+from polrr.utils.seeding import derive_rng
 
 # Below this, a layer is too faint to learn from.
 LEAST_REMIX_GAIN = 0.2

@@ -18,10 +18,9 @@ from tqdm import tqdm
 
 from polrr.camera.images import quantize
 from polrr.data.example import Dataset, Example
-from polrr.files import atomic_write, file_state
-from polrr.locking import locked
-from polrr.parallel import threaded_map
 from polrr.polarization.frames import Frames
+from polrr.utils.files import atomic_write, file_state, locked
+from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 

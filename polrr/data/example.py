@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from polrr.building import Spec
 from polrr.camera import Camera
 from polrr.data.triples import complete_triple
-from polrr.errors import UserError
 from polrr.polarization.frames import Frames
+from polrr.utils.building import Spec
+from polrr.utils.errors import UserError
 
 # A view's layers by name. A layer that is an ordinary picture has one plane instead of four.
 Layers = dict[str, Frames]

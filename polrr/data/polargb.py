@@ -12,10 +12,10 @@ from torch import Tensor
 from polrr.camera import Camera
 from polrr.camera.images import read_image, to_picture
 from polrr.data.example import Example
-from polrr.errors import UserError, require
-from polrr.files import natural_key
 from polrr.polarization.frames import Frames
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import UserError, require
+from polrr.utils.files import natural_key
 
 # The folders that hold input/ and gt/. There is no val/, so scenes of train/ are held out.
 TRAINING_PARTS = ("train/easy", "train/hard")

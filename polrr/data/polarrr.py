@@ -10,7 +10,7 @@ from polrr.camera.reader import Reader
 from polrr.data.cache import digest
 from polrr.data.example import Example
 from polrr.data.triples import SPLITS, complete_triple, find_scenes
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 
 class PolarRR:

@@ -11,8 +11,8 @@ from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures
 from polrr.camera.pairs import check_pair
 from polrr.camera.reader import Reader
-from polrr.errors import UserError
 from polrr.polarization.frames import Frames
+from polrr.utils.errors import UserError
 
 FOLDERS = ("Mixed", "Reflection", "Transmission")
 SPLITS = ("train", "val", "test")

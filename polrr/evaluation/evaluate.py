@@ -13,16 +13,16 @@ from polrr.camera.reader import Announcer
 from polrr.data.batch import Batch
 from polrr.data.cache import digest
 from polrr.data.example import Dataset
-from polrr.errors import UserError
 from polrr.evaluation.metrics import Metric
 from polrr.evaluation.outside import StoredPredictions
+from polrr.evaluation.pictures import inset, panel
+from polrr.evaluation.report import inset_path, picture_path, write_report
 from polrr.evaluation.scoring import PROTOCOLS, Scores, mean_scores, score
-from polrr.files import refuse_existing
 from polrr.models.separator import Separator
-from polrr.parallel import threaded_map
-from polrr.reports.pictures import inset, panel
-from polrr.reports.report import inset_path, picture_path, write_report
-from polrr.seeding import derive_seed
+from polrr.utils.errors import UserError
+from polrr.utils.files import refuse_existing
+from polrr.utils.parallel import threaded_map
+from polrr.utils.seeding import derive_seed
 
 
 @torch.inference_mode()

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import UserError, import_extra, require
 from polrr.models.vgg_weights import load_vgg
+from polrr.utils.errors import UserError, import_extra, require
 
 BACKBONES = {"vgg16": "VGG-16", "alexnet": "AlexNet"}
 # The backbones' pooling leaves nothing of a smaller image.

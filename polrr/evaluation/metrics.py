@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.building import Spec
+from polrr.utils.building import Spec
 
 SSIM_WINDOW = 7
 # The window of Wang et al. 2004.

@@ -11,12 +11,12 @@ from polrr.camera import Camera
 from polrr.camera.captures import image_files_by_folder
 from polrr.camera.images import quantize, read_image, to_picture, write_png
 from polrr.data.example import Example
-from polrr.errors import UserError, require
 from polrr.evaluation.scoring import Protocol
 from polrr.models.separation import Separation
 from polrr.polarization.frames import Frames
 from polrr.polarization.stokes import ANGLES, mean_of_angles
 from polrr.polarization.tone import gamma_decode, gamma_encode
+from polrr.utils.errors import UserError, require
 
 CODINGS = ("linear", "gamma")
 ANGLES_OF_FORM = {"intensity": (), "three_angles": ANGLES[:3], "four_angles": ANGLES}

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from polrr.data.batch import Batch
 from polrr.data.example import Example
-from polrr.errors import UserError
 from polrr.evaluation.metrics import SSIM_WINDOW, Metric
 from polrr.models.separation import Separation
 from polrr.polarization.tone import gamma_encode
+from polrr.utils.errors import UserError
 
 LAYERS = ("transmission", "reflection", "input")
 # By layer, then by metric. The reflection's are None if the method or the data has none.

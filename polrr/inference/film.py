@@ -8,7 +8,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from polrr.files import atomic_write
+from polrr.utils.files import atomic_write
 
 
 def write_film(path: Path, pictures: Iterable[NDArray[np.uint8]], rate: Fraction) -> None:

@@ -22,18 +22,18 @@ from polrr.camera.frame import RawFrame
 from polrr.camera.images import write_png
 from polrr.camera.reader import Announcer, Reader
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
-from polrr.errors import UserError
-from polrr.files import atomic_write, natural_key, refuse_existing
-from polrr.hardware import threads_per_operation
+from polrr.evaluation.pictures import LARGEST_ERROR, captioned, heat_map, sheet
 from polrr.inference.film import write_film
 from polrr.inference.progress import TABLE, Progress, Row
 from polrr.inference.result import Result
 from polrr.inference.stream import Stream
 from polrr.inference.tone import to_codes
-from polrr.memory import fitting_in_memory
 from polrr.models import PaneNet
-from polrr.parallel import threaded_map
-from polrr.reports.pictures import LARGEST_ERROR, captioned, heat_map, sheet
+from polrr.utils.errors import UserError
+from polrr.utils.files import atomic_write, natural_key, refuse_existing
+from polrr.utils.hardware import threads_per_operation
+from polrr.utils.memory import fitting_in_memory
+from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 # A mask has soft edges at most. With a larger share of greys it is some other picture.
 MOST_GREY = 0.3

@@ -12,8 +12,14 @@ from filelock import Timeout
 
 from polrr.camera.captures import Capture
 from polrr.data.cache import digest
-from polrr.files import append_text, csv_text, file_state, refuse_existing, write_csv
-from polrr.locking import lock_folder
+from polrr.utils.files import (
+    append_text,
+    csv_text,
+    file_state,
+    lock_folder,
+    refuse_existing,
+    write_csv,
+)
 
 log = logging.getLogger(__name__)
 

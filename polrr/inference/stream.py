@@ -16,18 +16,18 @@ from polrr.camera import Camera, as_camera
 from polrr.camera.frame import RawFrame
 from polrr.camera.live import FrameReader
 from polrr.checkpoints.format import load
-from polrr.errors import UserError, require
 from polrr.evaluation.scoring import require_usable
-from polrr.hardware import choose_device
 from polrr.inference.mask import read_mask
 from polrr.inference.result import Result
 from polrr.inference.thumbnail import Thumbnail
 from polrr.inference.tone import Tone, ViewSettings
 from polrr.inference.tracking import FilterTracker
-from polrr.memory import fitting_in_memory
 from polrr.models.separation import Separation
 from polrr.models.separator import Separator
 from polrr.polarization.frames import Frames, MosaicFrames
+from polrr.utils.errors import UserError, require
+from polrr.utils.hardware import choose_device
+from polrr.utils.memory import fitting_in_memory
 
 Source = str | PathLike[str] | ArrayLike
 Model = str | PathLike[str] | nn.Module | None

@@ -6,7 +6,6 @@ from itertools import cycle
 
 import torch
 
-from polrr.hardware import autocast
 from polrr.inference.thumbnail import Thumbnail
 from polrr.models import PaneNet
 from polrr.models.pane.filter_maps import Filter, map_filters
@@ -14,6 +13,7 @@ from polrr.models.separation import Separation
 from polrr.models.separator import Separator
 from polrr.polarization.frames import Frames
 from polrr.polarization.symmetry import SYMMETRIES
+from polrr.utils.hardware import autocast
 
 # Below this change since the network last ran, the view is still and the filter is kept.
 STILL = 0.01

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.errors import require
 from polrr.models.unet import SLOPE, pad_to_multiple
+from polrr.utils.errors import require
 
 # The patch discriminator would leave nothing of a smaller image. The other would halve a single
 # pixel, whose weight gradient a CPU gets wrong in bf16.

@@ -9,13 +9,13 @@ from torch.func import functional_call
 from torch.nn import functional as F
 
 from polrr.data.batch import Batch
-from polrr.errors import UserError
-from polrr.hardware import autocast, uses_bf16
 from polrr.losses.terms import TARGET, Term
 from polrr.models.separation import Separation
 from polrr.models.separator import channels_last, fold_colours
 from polrr.models.vgg import VGG
 from polrr.polarization.tone import gamma_encode
+from polrr.utils.errors import UserError
+from polrr.utils.hardware import autocast, uses_bf16
 
 
 class Objective(nn.Module):

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import UserError, require
 from polrr.models.vgg import VGG
+from polrr.utils.errors import UserError, require
 
 # beta_l of Eq. 9, at which each layer counts about as much as the pixels: see docs/method.md.
 FEATURE_WEIGHTS = {

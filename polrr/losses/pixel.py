@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from polrr.errors import require
+from polrr.utils.errors import require
 
 IMAGE_AXES = (1, 2, 3)
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.errors import require
 from polrr.losses.perceptual import Layers, VGGLoss, as_greys, at_least_fp32
 from polrr.losses.pixel import IMAGE_AXES
 from polrr.models.vgg import VGG
 from polrr.polarization.tone import gamma_encode
+from polrr.utils.errors import require
 
 
 class PNCCLoss(VGGLoss):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from polrr.building import Spec
-from polrr.errors import require
+from polrr.utils.building import Spec
+from polrr.utils.errors import require
 
 TARGET = "true_"
 # What `compare:` is short for.

@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
 from polrr.losses.pixel import IMAGE_AXES
 from polrr.polarization.resizing import resize
+from polrr.utils.hardware import full_precision
 
 # Colours are compared on means over blocks of this side, since noise is no cast...
 TINT_BLOCK = 4

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.errors import UserError, require
-from polrr.hardware import autocast, check_precision
 from polrr.models.separation import Separation
 from polrr.models.unet import pad_to_multiple
 from polrr.polarization.frames import Frames
 from polrr.polarization.stokes import ANGLES, from_angles, mean_of_angles
+from polrr.utils.errors import UserError, require
+from polrr.utils.hardware import autocast, check_precision
 
 
 def check_angles(angles: int) -> None:

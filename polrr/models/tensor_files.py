@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 
 def load_tensors(path: Path, fix: str) -> dict[str, Any]:

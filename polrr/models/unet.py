@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
 from polrr.models.strips import in_strips
 from polrr.models.upsampling import UpsampleConv
+from polrr.utils.hardware import full_precision
 
 SLOPE = 0.2
 PAPER_DEPTH = 5

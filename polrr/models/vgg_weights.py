@@ -11,9 +11,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from polrr.errors import UserError
 from polrr.models.tensor_files import load_tensors
 from polrr.models.vgg import VGG
+from polrr.utils.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.errors import require_share, require_span
 from polrr.polarization.fresnel import pane_matrices
 from polrr.simulation.rng import BatchRNG
+from polrr.utils.errors import require_share, require_span
 
 # The optics vary slowly, so they are computed on this many points a side and interpolated.
 GRID = 32

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.errors import require_share, require_span
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import SONY_LAYOUT, split_mosaic
 from polrr.polarization.stokes import analysers
 from polrr.simulation.rng import BatchRNG
+from polrr.utils.errors import require_share, require_span
 
 # Electrons at saturation, and of read noise, in the range of Sony's IMX250.
 FULL_WELL = 10_000

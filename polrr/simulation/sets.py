@@ -12,24 +12,23 @@ from polrr.camera import Camera
 from polrr.data.cache import digest
 from polrr.data.triples import SPLITS, complete_triple
 from polrr.data.writing import write_triple
-from polrr.errors import UserError, require
-from polrr.files import read_json, write_json
-from polrr.hardware import threads_per_operation
-from polrr.locking import locked
-from polrr.parallel import threaded_map
-from polrr.seeding import derive_seed
 from polrr.simulation.sensor import FORMS
 from polrr.simulation.settings import SimulationSettings
 from polrr.simulation.simulator import simulate
 from polrr.simulation.sources import SceneSource
-from polrr.source_code import code_digest
+from polrr.utils.errors import UserError, require
+from polrr.utils.files import locked, read_json, write_json
+from polrr.utils.hardware import threads_per_operation
+from polrr.utils.parallel import threaded_map
+from polrr.utils.seeding import derive_seed
+from polrr.utils.source_code import code_digest
 
 log = logging.getLogger(__name__)
 
 RECORD = "simulation.json"
 LARGEST_SIDE = 2048
 # The files of the package that decide what a set holds.
-SIMULATOR = ("simulation/*.py", "polarization/*.py", "seeding.py")
+SIMULATOR = ("simulation/*.py", "polarization/*.py", "utils/seeding.py")
 
 
 @dataclass

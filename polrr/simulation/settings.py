@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from polrr.errors import require_share
 from polrr.simulation.glass import GlassSettings
 from polrr.simulation.sensor import SensorSettings
+from polrr.utils.errors import require_share
 
 
 @dataclass

@@ -11,12 +11,12 @@ from polrr.camera import Camera
 from polrr.camera.captures import Capture, find_captures, image_files_by_folder
 from polrr.camera.images import read_photograph
 from polrr.camera.reader import Reader
-from polrr.errors import UserError
-from polrr.parallel import threaded_map
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import stokes
 from polrr.simulation.scenes import procedural_scene, scene_from_photograph
 from polrr.simulation.settings import SceneSettings
+from polrr.utils.errors import UserError
+from polrr.utils.parallel import threaded_map
 
 # A scene's side over that of the angle planes: room to move a window, at the mosaic's resolution.
 SCENE_SCALE = 2.5

@@ -9,9 +9,9 @@ import torch
 
 from polrr.data.augmentation import StoredSamples
 from polrr.data.batch import Batch
-from polrr.parallel import threaded_map
 from polrr.training.distributed import World
 from polrr.training.simulated import SimulatedSamples
+from polrr.utils.parallel import threaded_map
 
 
 @dataclass

@@ -9,17 +9,13 @@ from pathlib import Path
 import torch
 from torch.func import functional_call
 
-from polrr.building import Spec, import_class, outside_classes
 from polrr.checkpoints.format import Architecture, Checkpoint
 from polrr.checkpoints.origin import Origin, recipe_digest
 from polrr.data.cache import digest
-from polrr.errors import require
 from polrr.evaluation.metrics import Metric
-from polrr.files import output_folder
 from polrr.losses.objective import Objective
 from polrr.models.separator import Separator
 from polrr.models.vgg_weights import load_vgg
-from polrr.source_code import code_digest, own_files
 from polrr.training.batches import Batches
 from polrr.training.config import Config
 from polrr.training.data import build_batches, build_validation, with_generated_set
@@ -29,6 +25,10 @@ from polrr.training.run_folder import RunFolder
 from polrr.training.trainer import Trainer
 from polrr.training.validation import Validation
 from polrr.training.weights import freeze, grow
+from polrr.utils.building import Spec, import_class, outside_classes
+from polrr.utils.errors import require
+from polrr.utils.files import output_folder
+from polrr.utils.source_code import code_digest, own_files
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from polrr.camera import Camera
 from polrr.data.augmentation import Augmentation
-from polrr.errors import UserError, require, require_share
-from polrr.hardware import ComputeConfig
 from polrr.losses.terms import Term, parse_terms
 from polrr.models.separator import check_angles
 from polrr.models.vgg_weights import VGGSettings
@@ -16,6 +14,8 @@ from polrr.simulation.sets import SetSettings
 from polrr.simulation.settings import SimulationSettings
 from polrr.training.optimization import OptimSettings
 from polrr.training.trainer import TrainerSettings
+from polrr.utils.errors import UserError, require, require_share
+from polrr.utils.hardware import ComputeConfig
 
 
 @dataclass

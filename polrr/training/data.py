@@ -12,7 +12,6 @@ from polrr.data.cache import CachedDataset
 from polrr.data.example import open_dataset
 from polrr.evaluation.metrics import Metric
 from polrr.models.separator import Separator
-from polrr.seeding import derive_seed
 from polrr.simulation.sets import folder_for, write_set
 from polrr.simulation.sources import SceneSource
 from polrr.training.batches import Batches
@@ -20,6 +19,7 @@ from polrr.training.config import Config
 from polrr.training.distributed import World
 from polrr.training.simulated import SimulatedSamples
 from polrr.training.validation import Validation
+from polrr.utils.seeding import derive_seed
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 Value = TypeVar("Value")
 # The others wait this long while one rank downloads, simulates or fills the cache.

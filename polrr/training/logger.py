@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter, summary
 from tqdm import tqdm
 
-from polrr.errors import UserError
 from polrr.evaluation.metrics import Metric
+from polrr.evaluation.pictures import Picture
 from polrr.evaluation.scoring import Scores
-from polrr.files import errors_naming
 from polrr.models.separation import LAYERS
-from polrr.reports.pictures import Picture
 from polrr.training.distributed import World
 from polrr.training.validation import Validation
+from polrr.utils.errors import UserError
+from polrr.utils.files import errors_naming
 
 log = logging.getLogger(__name__)
 

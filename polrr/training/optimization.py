@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
-from polrr.building import Spec
-from polrr.errors import UserError, require, require_share
 from polrr.training.muon import Muon
 from polrr.training.weights import named_like
+from polrr.utils.building import Spec
+from polrr.utils.errors import UserError, require, require_share
 
 # Muon suits hidden layers. Those this narrow are inputs and outputs, and stay with the optimizer.
 NARROWEST_MUON_LAYER = 16

@@ -15,10 +15,9 @@ from filelock import BaseFileLock, Timeout
 import polrr
 from polrr.checkpoints.format import Checkpoint
 from polrr.checkpoints.origin import code_folder
-from polrr.errors import UserError
-from polrr.files import atomic_write, write_json, write_text
-from polrr.locking import lock_folder
-from polrr.source_code import import_path
+from polrr.utils.errors import UserError
+from polrr.utils.files import atomic_write, lock_folder, write_json, write_text
+from polrr.utils.source_code import import_path
 
 log = logging.getLogger(__name__)
 

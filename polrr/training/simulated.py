@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from polrr.data.batch import Batch
-from polrr.seeding import derive_rng, derive_seed
 from polrr.simulation.settings import SimulationSettings
 from polrr.simulation.simulator import simulate
+from polrr.utils.seeding import derive_rng, derive_seed
 
 
 @dataclass

@@ -16,11 +16,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from polrr.checkpoints.format import Checkpoint, all_finite, read_checkpoint
 from polrr.data.batch import Batch
-from polrr.errors import UserError, require
 from polrr.evaluation.scoring import Scores
 from polrr.losses.objective import Objective
 from polrr.models.separator import Separator
-from polrr.seeding import derive_seed
 from polrr.training.batches import Batches
 from polrr.training.logger import TrainingLogger
 from polrr.training.optimization import Optimizer
@@ -28,6 +26,8 @@ from polrr.training.run_folder import RunFolder
 from polrr.training.step import ModelWithLoss, training_step
 from polrr.training.validation import Validation, training_panel
 from polrr.training.weights import WeightAverage
+from polrr.utils.errors import UserError, require
+from polrr.utils.seeding import derive_seed
 
 
 @dataclass

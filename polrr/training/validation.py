@@ -8,11 +8,11 @@ import torch
 from polrr.data.batch import Batch
 from polrr.data.cache import CachedDataset, to_float
 from polrr.evaluation.metrics import Metric
+from polrr.evaluation.pictures import Picture, panel
 from polrr.evaluation.scoring import PROTOCOLS, Scores, mean_scores, require_shape, score
 from polrr.models.separator import Separator
-from polrr.parallel import threaded_map
-from polrr.reports.pictures import Picture, panel
 from polrr.training.distributed import World
+from polrr.utils.parallel import threaded_map
 
 PICTURES = 3
 

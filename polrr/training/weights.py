@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from polrr.errors import UserError
 from polrr.models.separator import Separator
+from polrr.utils.errors import UserError
 
 # The average starts by following the weights closely, so that it soon forgets the untrained ones.
 AVERAGE_WARMUP_STEPS = 10

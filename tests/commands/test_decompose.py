@@ -6,7 +6,7 @@ import pytest
 import skimage.data
 import torch
 
-from polrr.training.double_dip import imbalance
+from polrr.studies.double_dip import imbalance
 from tests.helpers import load_image, refusal, run, save
 
 

@@ -10,11 +10,11 @@ import pytest
 import torch
 import yaml
 
-from polrr.building import Spec
 from polrr.commands.dispatch import config_folder
 from polrr.losses import FeatureLoss, PNCCLoss
 from polrr.models import TwoStage
-from polrr.reports.figures import degree_against_incidence
+from polrr.studies.figures import degree_against_incidence
+from polrr.utils.building import Spec
 from tests.helpers import (
     CHECKOUT,
     TINY,

@@ -7,7 +7,7 @@ import torch
 
 import polrr
 from polrr.data.prepare.regions import read_regions
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 from tests.data.shooting import dropped, report, shoot_pairs, splits
 from tests.helpers import (
     REFERENCE,

@@ -9,9 +9,9 @@ import torch
 
 from polrr import Separation
 from polrr.data.batch import Batch
+from polrr.evaluation.comparison import Row, paired_difference
+from polrr.evaluation.pictures import inset
 from polrr.polarization.frames import Frames
-from polrr.reports.comparison import Row, paired_difference
-from polrr.reports.pictures import inset
 from tests.helpers import TINY, load_image, refusal, run
 
 

@@ -11,12 +11,12 @@ from torchvision.models import AlexNet_Weights, alexnet
 
 from polrr import Separation
 from polrr.data.batch import Batch
-from polrr.errors import UserError
 from polrr.evaluation.lpips import LPIPS
 from polrr.evaluation.metrics import standard_metrics
 from polrr.evaluation.scoring import PROTOCOLS, score
 from polrr.models.vgg_weights import load_vgg
 from polrr.polarization.frames import Frames
+from polrr.utils.errors import UserError
 from tests.helpers import load_image, random_planes, run
 
 

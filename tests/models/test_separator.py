@@ -3,10 +3,10 @@ import torch
 from torch import nn
 
 from polrr import Frames, Separation
-from polrr.building import Spec
 from polrr.models import MinAngle
 from polrr.models.separator import Separator
 from polrr.polarization.mosaic import SONY_LAYOUT
+from polrr.utils.building import Spec
 from tests.helpers import SensorNet, random_planes
 
 FORMS = {

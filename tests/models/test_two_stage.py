@@ -6,7 +6,6 @@ from omegaconf import OmegaConf
 from torch.nn import functional as F
 
 from polrr import Frames
-from polrr.benchmark.plain import PlainModel, PlainVGG, plain_loss
 from polrr.commands.dispatch import config_folder
 from polrr.data.batch import Batch
 from polrr.evaluation.metrics import psnr
@@ -16,6 +15,7 @@ from polrr.models import TwoStage, strips
 from polrr.models.separator import Separator
 from polrr.models.upsampling import UpsampleConv
 from polrr.polarization.stokes import exposure_mask, mean_of_angles
+from polrr.studies.benchmark.plain import PlainModel, PlainVGG, plain_loss
 from tests.helpers import pairs, random_planes
 
 PAPER_LOSS = OmegaConf.to_container(

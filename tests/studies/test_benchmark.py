@@ -8,9 +8,9 @@ import torch
 from omegaconf import OmegaConf
 
 import polrr
-from polrr.benchmark import live
-from polrr.benchmark.workloads import Case
 from polrr.commands.dispatch import config_folder
+from polrr.studies.benchmark import live
+from polrr.studies.benchmark.workloads import Case
 from tests.helpers import run
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import polrr
-from polrr.source_code import code_digest, own_files
+from polrr.utils.source_code import code_digest, own_files
 from tests.helpers import run
 
 FILES = {

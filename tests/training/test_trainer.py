@@ -9,8 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 
 from polrr import Separation
-from polrr.hardware import autocast
 from polrr.training import trainer
+from polrr.utils.hardware import autocast
 from tests.helpers import SENSOR, TINY, pairs, run, write_pairs
 
 

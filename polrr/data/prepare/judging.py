@@ -13,10 +13,10 @@ from polrr.data.prepare.migration import ORDER_HASH, order_hash, written
 from polrr.data.prepare.record import Record, Scene, content_hash, place_of
 from polrr.data.prepare.regions import Region, crop
 from polrr.data.prepare.shot_pairs import Pair
-from polrr.errors import UserError
-from polrr.files import as_json, file_state
-from polrr.memory import fitting_in_memory
 from polrr.polarization.frames import Frames
+from polrr.utils.errors import UserError
+from polrr.utils.files import as_json, file_state
+from polrr.utils.memory import fitting_in_memory
 
 UNPAIRED = Fault("unpaired", "it has no partner: a shot was missed")
 

@@ -21,9 +21,9 @@ from polrr.data.prepare.record import (
     require_inside,
 )
 from polrr.data.triples import FOLDERS
-from polrr.errors import UserError
-from polrr.parallel import threaded_map
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.errors import UserError
+from polrr.utils.parallel import threaded_map
 
 ORDER_HASH = "order-"
 

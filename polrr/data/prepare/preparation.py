@@ -15,7 +15,7 @@ from polrr.data.prepare.shot_pairs import Shots
 from polrr.data.prepare.splits import Splits
 from polrr.data.triples import SPLITS, complete_triple
 from polrr.data.writing import write_triple
-from polrr.parallel import threaded_map
+from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
 

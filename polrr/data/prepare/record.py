@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polrr.data.cache import digest
-from polrr.errors import UserError
-from polrr.files import natural_key, read_json, write_csv, write_json
+from polrr.utils.errors import UserError
+from polrr.utils.files import natural_key, read_json, write_csv, write_json
 
 RECORD = "prepared.json"
 REPORT = "report.csv"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import yaml
 
 from polrr.camera.frame import RawFrame
-from polrr.errors import UserError
 from polrr.polarization.frames import Frames
+from polrr.utils.errors import UserError
 
 # In samples: the least that a model or a check can do anything with.
 SMALLEST_SIDE = 8

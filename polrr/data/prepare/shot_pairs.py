@@ -11,8 +11,8 @@ from polrr.camera import Camera
 from polrr.camera.captures import Capture, scan
 from polrr.camera.pairs import Fault
 from polrr.data.triples import FOLDERS, pair_captures
-from polrr.errors import UserError
-from polrr.parallel import threaded_map
+from polrr.utils.errors import UserError
+from polrr.utils.parallel import threaded_map
 
 LAYER_BY_FOLDER = {name.casefold(): name for name in FOLDERS}
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.baselines import pix2pix
 from polrr.models.separation import Separation
+from polrr.utils.errors import require
 
 
 def _unet(inputs: int, width: int, depth: int) -> nn.Sequential:

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.errors import require
 from polrr.models.vgg import BLOCK_WIDTHS, VGG
+from polrr.utils.errors import require
 
 LAYERS = ("conv1_2", "conv2_2", "conv3_2", "conv4_2", "conv5_2")
 

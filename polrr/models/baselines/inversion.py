@@ -5,10 +5,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.separation import Separation, separate_each
 from polrr.polarization.fresnel import pane_reflectance, surface_amplitudes
 from polrr.polarization.stokes import stokes
+from polrr.utils.errors import require
 
 INDEX = 1.5
 # The sweep's histograms need no more pixels than this.

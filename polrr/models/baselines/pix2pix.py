@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
 from polrr.models.unet import SLOPE, pad_to_multiple
 from polrr.polarization.stokes import mean_of_angles
 from polrr.polarization.tone import gamma_decode, gamma_encode
+from polrr.utils.hardware import full_precision
 
 Norm = Callable[[int], nn.Module]
 INITIAL_STD = 0.02

@@ -5,10 +5,10 @@ from itertools import cycle
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
-from polrr.hardware import full_precision
 from polrr.models.separation import Separation
 from polrr.models.unet import conv3x3, pad_to_multiple
+from polrr.utils.errors import require
+from polrr.utils.hardware import full_precision
 
 INPUTS = 5
 # It halves an image three times, and instance normalization needs more than one pixel.

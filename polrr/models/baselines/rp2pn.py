@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.lei.hypercolumn import DIFFERENCES, Hypercolumn
 from polrr.models.separation import Separation
 from polrr.models.unet import PAPER_DEPTH, UNet, conv3x3, pad_to_multiple
 from polrr.models.vgg import VGG
 from polrr.polarization.stokes import mean_of_angles
+from polrr.utils.errors import require
 
 INPUTS = ("I1", "I2", "I3", "I4", "I", "rho", "O", *DIFFERENCES)
 

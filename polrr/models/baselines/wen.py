@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.baselines import pix2pix
 from polrr.models.separation import Separation
+from polrr.utils.errors import require
 
 
 def _instance_norm(channels: int) -> nn.Module:

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.separation import Separation
 from polrr.polarization.stokes import mean_of_angles
 from polrr.polarization.tone import gamma_decode, gamma_encode
+from polrr.utils.errors import require
 
 FIDELITY = 1e-8
 

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
-from polrr.hardware import full_precision
 from polrr.models.baselines.hypercolumn import HypercolumnEntry
 from polrr.models.separation import Separation
 from polrr.models.unet import activate, conv3x3
 from polrr.models.vgg import VGG
 from polrr.polarization.stokes import mean_of_angles
 from polrr.polarization.tone import gamma_decode, gamma_encode
+from polrr.utils.errors import require
+from polrr.utils.hardware import full_precision
 
 DILATIONS = (1, 2, 4, 8, 16, 32, 64, 1)
 

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polrr.errors import require
 from polrr.models.strips import in_strips
 from polrr.models.unet import Projections, UNet
 from polrr.models.vgg import VGG
 from polrr.polarization.stokes import polarization_channels
 from polrr.polarization.tone import gamma_encode
+from polrr.utils.errors import require
 
 # In the order of `polarization_channels`.
 CHANNELS = ("I1", "I2", "I3", "I4", "I", "rho", "phi", "O")

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.separation import Separation
 from polrr.models.strips import in_strips
 from polrr.models.unet import UNet, conv3x3, pad_to_multiple
 from polrr.polarization.stokes import OVEREXPOSURE, mean_of_angles, stokes
 from polrr.polarization.tone import GAMMA
+from polrr.utils.errors import require
 
 INPUTS = 655
 OUTPUTS = 5

@@ -5,11 +5,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from polrr.errors import require
 from polrr.models.lei.hypercolumn import CHANNELS, Hypercolumn
 from polrr.models.separation import Separation
 from polrr.models.unet import PAPER_DEPTH, UNet, pad_to_multiple
 from polrr.models.vgg import VGG
+from polrr.utils.errors import require
 
 
 class TwoStage(nn.Module):

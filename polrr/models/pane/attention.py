@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
+from polrr.utils.hardware import full_precision
 
 HEADS = 6
 

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.errors import require
-from polrr.hardware import full_precision
 from polrr.models.pane import evidence, outputs
 from polrr.models.pane.attention import LocalAttentionPool
 from polrr.models.pane.features import symmetrized
@@ -20,6 +18,8 @@ from polrr.models.pane.zoom import zoomed_into_mask
 from polrr.models.separation import Separation
 from polrr.polarization.frames import Frames
 from polrr.polarization.symmetry import SYMMETRIES, Symmetry
+from polrr.utils.errors import require
+from polrr.utils.hardware import full_precision
 
 HEAD_WIDTH = 16
 # The Gaussians that polarization is averaged over, as shares of the view. The angle of incidence

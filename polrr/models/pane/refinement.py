@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
 from polrr.models.pane.attention import LocalAttentionPool
 from polrr.models.pane.features import DARK, FLAT, MOMENTS, log_energy
 from polrr.models.pane.unet import ContextUNet, doubled, normalized
 from polrr.models.unet import pad_to_multiple
+from polrr.utils.hardware import full_precision
 
 # Of `layer_features`, the first `LEAKS` measure the first pass's error.
 FEATURES, LEAKS = 24, 10

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from polrr.hardware import is_eager_inference
 from polrr.polarization.stokes import OVEREXPOSURE, imbalance
+from polrr.utils.hardware import is_eager_inference
 
 
 class Restored(NamedTuple):

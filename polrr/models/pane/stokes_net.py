@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.errors import require
-from polrr.hardware import full_precision
 from polrr.models.pane import features as physics
 from polrr.models.pane.unet import ContextUNet
 from polrr.models.separation import Separation
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import OVEREXPOSURE, mean_of_angles
 from polrr.polarization.symmetry import SYMMETRIES
+from polrr.utils.errors import require
+from polrr.utils.hardware import full_precision
 
 FEATURE_PARITY = (*physics.APPEARANCE_PARITY, 1, *3 * physics.EDGE_PARITY)
 # The filter's terms are smooth I, Q and U, their finest detail, and a constant.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from polrr.hardware import core_by_core, is_eager_inference
 from polrr.polarization.resizing import resampling_matrix
+from polrr.utils.hardware import core_by_core, is_eager_inference
 
 STRIP_SAMPLES = 400_000
 # Every strip starts at a multiple of this row, and so with the same pattern of sites.

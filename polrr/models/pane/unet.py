@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polrr.hardware import full_precision
 from polrr.models.unet import conv3x3
+from polrr.utils.hardware import full_precision
 
 HEADS = 8
 Hint = Callable[[Tensor], Tensor | float]

@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 import torch
 
-from polrr.errors import UserError, require
+from polrr.utils.errors import UserError, require
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from natsort import natsorted
 from numpy.typing import NDArray
 
 from polrr.checkpoints.migrations import format_1_origin
-from polrr.errors import UserError
 from polrr.evaluation.metrics import standard_metrics
-from polrr.files import read_json
+from polrr.utils.errors import UserError
+from polrr.utils.files import read_json
 
 log = logging.getLogger(__name__)
 

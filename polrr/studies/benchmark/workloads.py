@@ -11,9 +11,6 @@ import cv2
 import numpy as np
 import torch
 
-from polrr.benchmark.live import live_work
-from polrr.benchmark.plain import PlainModel, PlainVGG, plain_loss
-from polrr.building import Spec
 from polrr.camera import Camera
 from polrr.camera.captures import find_captures
 from polrr.checkpoints.format import load
@@ -31,10 +28,13 @@ from polrr.models.separator import Separator, channels_last
 from polrr.models.unet import conv3x3
 from polrr.models.vgg import VGG
 from polrr.models.vgg_weights import load_vgg
-from polrr.parallel import threaded_map
 from polrr.polarization.frames import Frames
+from polrr.studies.benchmark.live import live_work
+from polrr.studies.benchmark.plain import PlainModel, PlainVGG, plain_loss
 from polrr.training.optimization import Optimizer, OptimSettings
 from polrr.training.step import ModelWithLoss, training_step
+from polrr.utils.building import Spec
+from polrr.utils.parallel import threaded_map
 
 Work = Callable[[], object]
 MATRIX_WIDTH = 256

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import polrr
-from polrr.benchmark.workloads import Case, Work
+from polrr.studies.benchmark.workloads import Case, Work
 
 HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
 # Quick cases are repeated for at least this long.

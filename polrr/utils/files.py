@@ -1,6 +1,7 @@
 """Writing files whole, and listing them in the order that people expect."""
 
 import csv
+import errno
 import hashlib
 import io
 import itertools
@@ -12,15 +13,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import BaseFileLock, FileLock, SoftFileLease
 from natsort import natsort_keygen, ns
 
-from polrr.errors import UserError
+from polrr.utils.errors import UserError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Ten seconds in all, which is longer than it takes to read a checkpoint.
 REPLACE_ATTEMPTS, REPLACE_PAUSE = 100, 0.1
 # Sorts `shot2` before `shot10`, in the same order on every system.
 natural_key = natsort_keygen(alg=ns.IGNORECASE)
+# What `flock` gives on a file system without it, such as some Lustre and NFS mounts.
+NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+# There, the holder keeps touching a file. One left alone for this long belongs to a dead process.
+LEASE_SECONDS = 20.0
 
 
 @contextmanager
@@ -136,3 +142,26 @@ def refuse_existing(paths: Iterable[Path]) -> None:
         planned.add(path)
         if os.path.exists(path):  # Unlike Path.exists, it accepts a name that is too long.
             raise UserError(f"{path} already exists. Choose another output=DIR, or move it away.")
+
+
+def lock_folder(folder: Path, wait: bool = True) -> BaseFileLock:
+    """The acquired lock. Without `wait`, raises `filelock.Timeout` if a live process holds it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock: BaseFileLock = FileLock(folder / ".lock", fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=wait)
+    except OSError as error:
+        if error.errno not in NO_FLOCK:
+            raise
+        lock = SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS)
+        lock.acquire(timeout=-1 if wait else 1.5 * LEASE_SECONDS)
+    return lock
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    lock = lock_folder(folder)
+    try:
+        yield
+    finally:
+        lock.release()

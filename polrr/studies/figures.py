@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from polrr.camera.images import write_png
-from polrr.errors import import_extra
 from polrr.evaluation.metrics import psnr
-from polrr.files import atomic_write
+from polrr.evaluation.pictures import captioned, display, sheet
 from polrr.losses import PNCCLoss
 from polrr.models.vgg import VGG
 from polrr.polarization.fresnel import pane_matrices
-from polrr.reports.pictures import captioned, display, sheet
 from polrr.simulation.glass import GlassSettings
 from polrr.simulation.sensor import SensorSettings
 from polrr.simulation.simulator import simulate
+from polrr.utils.errors import import_extra
+from polrr.utils.files import atomic_write
 
 PAPER_INDEX = 1.7
 ALPHAS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)

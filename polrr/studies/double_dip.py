@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from tqdm import trange
 
 from polrr.data.batch import Batch
-from polrr.errors import require
 from polrr.losses.objective import Objective
 from polrr.models.baselines.hourglass import NOISE_CHANNELS, hourglass
 from polrr.models.separation import Separation
@@ -17,6 +16,7 @@ from polrr.models.separator import channels_last
 from polrr.polarization.frames import Frames
 from polrr.polarization.symmetry import SYMMETRIES
 from polrr.polarization.tone import gamma_decode
+from polrr.utils.errors import require
 
 SMALLEST_SIDE = 32
 NOISE_RANGE = 0.01

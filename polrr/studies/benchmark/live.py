@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polrr.camera import Camera
-from polrr.errors import import_extra
 from polrr.inference.stream import Stream, separate
 from polrr.models.separator import Separator
 from polrr.polarization.mosaic import SONY_LAYOUT, join_mosaic
@@ -19,6 +18,7 @@ from polrr.simulation.sensor import SensorSettings
 from polrr.simulation.settings import SceneSettings
 from polrr.simulation.simulator import simulate
 from polrr.simulation.sources import SceneSource
+from polrr.utils.errors import import_extra
 
 VARIANTS = ("polanalyser", "Stream", "Stream, view()", "separate")
 # The camera pans there and back, by this share of the view each frame. That is fast enough for

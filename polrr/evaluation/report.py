@@ -6,9 +6,9 @@ from typing import Any
 
 import jinja2
 
+from polrr.evaluation.pictures import LARGEST_ERROR, PANEL_TITLES
 from polrr.evaluation.scoring import LAYERS
-from polrr.files import write_csv, write_json, write_text
-from polrr.reports.pictures import LARGEST_ERROR, PANEL_TITLES
+from polrr.utils.files import write_csv, write_json, write_text
 
 REPORT_FILES = ("metrics.json", "per_image.csv", "report.html")
 

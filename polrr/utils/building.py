@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from polrr.errors import UserError, require
+from polrr.utils.errors import UserError, require
 
 # The classes that these packages export are the only ones that a stored name may pick by itself.
 TRUSTED_PACKAGES = (

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from polrr.evaluation.comparison import Row, paired_difference
 from polrr.evaluation.metrics import Metric
-from polrr.reports.comparison import Row, paired_difference
 
 LAYER_TITLES = {"transmission": "T", "reflection": "R"}
 LATEX_WORDS = {

@@ -7,10 +7,10 @@ import numpy as np
 
 from polrr.camera import Camera
 from polrr.camera.images import read_image
-from polrr.errors import require
-from polrr.reports.comparison import Row
-from polrr.reports.pictures import PANEL_TITLES, Picture, captioned, sheet, with_inset
-from polrr.reports.report import inset_path, picture_path
+from polrr.evaluation.comparison import Row
+from polrr.evaluation.pictures import PANEL_TITLES, Picture, captioned, sheet, with_inset
+from polrr.evaluation.report import inset_path, picture_path
+from polrr.utils.errors import require
 
 TITLES = PANEL_TITLES[:3]
 

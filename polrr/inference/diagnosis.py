@@ -13,6 +13,7 @@ from polrr.camera.checks import FrameChecks
 from polrr.camera.frame import RawFrame
 from polrr.camera.images import quantize, write_png
 from polrr.camera.pairs import check_pair
+from polrr.evaluation.pictures import Picture, captioned, display, heat_map, sheet, shrink
 from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import demosaic, join_mosaic
 from polrr.polarization.stokes import (
@@ -23,7 +24,6 @@ from polrr.polarization.stokes import (
     stokes,
 )
 from polrr.polarization.tone import gamma_decode, gamma_encode
-from polrr.reports.pictures import Picture, captioned, display, heat_map, sheet, shrink
 
 TILE_SIDE = 480
 LEGEND_HEIGHT = 14

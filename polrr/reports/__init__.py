@@ -1,1 +1,0 @@
-"""What people look at: pictures, HTML, tables and figures."""

@@ -1,0 +1,1 @@
+"""What nothing else imports: DoubleDIP, the paper's figures, and the benchmark."""

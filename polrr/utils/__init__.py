@@ -1,0 +1,1 @@
+"""What any part of polrr may use: errors, files, hardware, threads and seeds."""
