@@ -148,4 +148,4 @@ def test_a_metric(capsys):
     assert len(set(logged)) == 2 and f"{best:.4f}" == min(logged)
     mae = json.loads(Path("runs/mae/metrics.json").read_text())["transmission"]["mae"]
     table = Path("runs/table/table.md").read_text("utf-8")
-    assert "T MAE (lower is better)" in table and f"| {mae:.4f} |" in table
+    assert "T MAE (lower is better)" in table and f"| {mae:.4f} |" in table.replace("**", "")

@@ -80,7 +80,7 @@ def test_mistakes_are_refused_before_anything_is_written(override, message):
 
 
 @pytest.mark.slow
-def test_a_mistake_has_no_traceback_and_a_bug_keeps_its_own(monkeypatch, tmp_path):
+def test_a_mistake_has_no_traceback_and_a_bug_keeps_its_own(monkeypatch, tmp_path, capsys, dataset):
     result = subprocess.run(
         [sys.executable, CHECKOUT / "scripts/predict.py"], capture_output=True, text=True
     )
@@ -90,8 +90,11 @@ def test_a_mistake_has_no_traceback_and_a_bug_keeps_its_own(monkeypatch, tmp_pat
     )
     monkeypatch.setattr("polrr.models.Malus.forward", lambda *_: 1 / 0)
     save_planes(tmp_path / "a.png", pairs(1)[0][0])
+    # predict goes on to the next file, so it prints the traceback.
+    assert "a.png failed unexpectedly" in refusal("predict", "method=malus", "input=a.png")
+    assert "Traceback" in capsys.readouterr().err
     with pytest.raises(ZeroDivisionError):
-        run("predict", "method=malus", "input=a.png")
+        run("eval", "method=malus", f"data.root={dataset}")
 
 
 def test_an_os_error_that_names_no_file_is_a_bug(monkeypatch, dataset):

@@ -60,7 +60,7 @@ def test_any_size_in_colour(vgg, name, size):
 @pytest.mark.parametrize("name", SMALL)
 def test_overfits_one_pair_with_its_own_loss(vgg, name):
     # Dimmed, so that the loss masks no pixel as overexposed.
-    mixed, reflection = (0.9 * each[:, None, :, :16, :16] for each in pairs(1, 32))
+    mixed, reflection = (0.9 * each[:, None] for each in pairs(1, 16))
     layers = {"mixed": mixed, "reflection": reflection, "transmission": mixed - reflection}
     settings = OmegaConf.load(config_folder() / f"loss/{name}.yaml")
     for term, change in {"feature_t": "conv1_1", "pncc": "conv1_1"}.items():
