@@ -27,9 +27,10 @@ def no_flock(request, monkeypatch):
 
 
 def test_without_flock_a_live_holder_still_keeps_others_out(no_flock, tmp_path):
-    with files.locked(tmp_path), pytest.raises(filelock.Timeout):
-        files.lock_folder(tmp_path, wait=False)
-    files.lock_folder(tmp_path, wait=False).release()
+    with files.locked(tmp_path), pytest.raises(filelock.Timeout), files.locked(tmp_path, False):
+        pass
+    with files.locked(tmp_path, wait=False):
+        assert (tmp_path / ".lease").exists()
 
 
 @pytest.mark.parametrize("wait", [False, True])
@@ -39,9 +40,8 @@ def test_without_flock_the_lock_of_a_run_killed_on_another_node_expires(no_flock
     assert any(line.startswith("host=") for line in lines)
     elsewhere = ("host=another-node" if line.startswith("host=") else line for line in lines)
     (tmp_path / ".lease").write_text("\n".join(elsewhere) + "\n")
-    lock = files.lock_folder(tmp_path, wait)
-    assert lock.is_locked
-    lock.release()
+    with files.locked(tmp_path, wait):
+        assert "another-node" not in (tmp_path / ".lease").read_text()
 
 
 @pytest.mark.parametrize(("refusals", "written"), [(3, "last.pt"), (999, "last-step7.pt")])

@@ -94,14 +94,15 @@ class FrameChecks(NamedTuple):
 def check_frame(frame: RawFrame, camera: Camera) -> FrameChecks:
     form, planes = frame.settings.form, frame.patchwork()
     pattern = patterns.pattern_of(frame.values[0] if form == "stack" else frame.values, camera)
+    fault, gamma = _form_fault(frame, pattern) or _colour_fault(frame, planes), None
     # Fitted planes are consistent by construction.
-    blocks = np.empty((4, 0)) if frame.settings.is_fitted else usable_blocks(planes)
-    fault = _form_fault(frame, pattern) or _colour_fault(frame, planes)
-    fault = fault or _pairing_fault(frame, blocks)
+    if not (fault or frame.settings.is_fitted):
+        blocks = usable_blocks(planes)
+        if blocks.shape[1] >= FEWEST_BLOCKS and not (fault := _pairing_fault(frame, blocks)):
+            gamma = _clear_gamma(blocks, is_stack=form == "stack")
     shows = {Pattern.MOSAIC: True, Pattern.NONE: False}.get(pattern) if form == "mosaic" else None
-    gamma = _clear_gamma(blocks, is_stack=form == "stack")
     stated = camera.gamma or ("sRGB" if frame.header.is_srgb else None)
-    return FrameChecks(fault, shows, None if fault else gamma, stated)
+    return FrameChecks(fault, shows, gamma, stated)
 
 
 def _form_fault(frame: RawFrame, pattern: Pattern) -> str | None:
@@ -134,9 +135,8 @@ def _pairing_fault(frame: RawFrame, blocks: NDArray[np.float64]) -> str | None:
         return None
     fix = "Check which image is which angle, and that all have one exposure"
     if frame.settings.form != "stack":
-        fix = (
-            f"Set camera.layout=[{','.join(str(exchange[int(x)]) for x in frame.settings.angles)}]"
-        )
+        layout = ",".join(str(exchange[int(angle)]) for angle in frame.settings.angles)
+        fix = f"Set camera.layout=[{layout}]"
     return f"has its angles in another order: 0 + 90 does not equal 45 + 135. {fix}."
 
 
@@ -171,34 +171,16 @@ def inconsistency(blocks: NDArray[np.float64]) -> float:
     return float(np.sqrt((residual**2).mean() / ((basis[1:] ** 2).sum(0).mean() + 1e-12)))
 
 
-class GammaEstimate(NamedTuple):
-    exponent: float
-    # The inconsistency as the capture is, over that after decoding with `exponent`.
-    improvement: float
-
-
-def estimate_gamma(blocks: NDArray[np.float64]) -> GammaEstimate | None:
-    """The exponent that makes the angles most consistent, or None if none stands out."""
-    if blocks.shape[1] < FEWEST_BLOCKS:
-        return None
-    errors = np.array([inconsistency(blocks**exponent) for exponent in EXPONENTS]) + 1e-9
-    best = errors.argmin()
-    if best in (0, len(errors) - 1) or errors.max() < CLEAR_GAIN * errors[best]:
-        return None
-    return GammaEstimate(float(EXPONENTS[best]), float(errors[EXPONENTS == 1][0] / errors[best]))
-
-
 def _clear_gamma(blocks: NDArray[np.float64], is_stack: bool) -> float | None:
     """The exponent of a frame that is clearly coded, 1 if it is clearly linear, or else None."""
-    if blocks.shape[1] < FEWEST_BLOCKS:
-        return None
+    errors = {float(x): inconsistency(blocks**x) + 1e-9 for x in EXPONENTS}
+    best = min(errors, key=errors.__getitem__)
     low, high = LINEAR_EXPONENTS
-    best = estimate_gamma(blocks)
-    if best and not low < best.exponent < high:
-        least_gain = DECISIVE_GAIN if is_stack or best.exponent < 1 else CLEAR_GAIN
-        if best.improvement > least_gain:
-            return best.exponent
-    return 1 if inconsistency(blocks**GAMMA) > CLEAR_LOSS * inconsistency(blocks) else None
+    is_clear = EXPONENTS[0] < best < EXPONENTS[-1] and not low < best < high
+    least_gain = DECISIVE_GAIN if is_stack or best < 1 else CLEAR_GAIN
+    if is_clear and errors[1] > least_gain * errors[best]:
+        return best
+    return 1 if errors[GAMMA] > CLEAR_LOSS * errors[1] else None
 
 
 def better_pairing(blocks: NDArray[np.float64]) -> dict[int, int] | None:
@@ -206,8 +188,6 @@ def better_pairing(blocks: NDArray[np.float64]) -> dict[int, int] | None:
 
     A mirrored or offset layout keeps the pairs, and so cannot be found.
     """
-    if blocks.shape[1] < FEWEST_BLOCKS:
-        return None
     relative = blocks / blocks.sum(0) * 2
 
     def mismatch(order: tuple[int, ...]) -> float:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from polrr.camera import photographs, tiff
 from polrr.camera.header import FULL_SCALE, TAG_KEYWORD, Header, Tag, white_of
-from polrr.camera.packing import raw_layout, read_raw
+from polrr.camera.packing import PixelFormat, raw_layout, read_raw
 from polrr.camera.settings import Camera
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
 from polrr.utils.errors import UserError
@@ -81,9 +81,7 @@ def decode(
         raise _too_large(path)
     with _explaining(path):
         if header.format == "raw":
-            return read_raw(
-                path, *raw_layout(path, camera.pixel_format, camera.width, camera.height)
-            )
+            return read_raw(path, *_raw_layout(path, camera))
         if header.format == photographs.CAMERA_RAW:
             return photographs.develop_camera_raw(path, white_balance)
         if header.format == "video":
@@ -123,10 +121,12 @@ def _too_large(path: Path) -> UserError:
     return UserError(f"{path} is past the limit of 64 megapixels. Crop it into smaller images.")
 
 
+def _raw_layout(path: Path, camera: Camera) -> tuple[PixelFormat, tuple[int, ...]]:
+    return raw_layout(path, camera.pixel_format, camera.width, camera.height)
+
+
 def _raw_header(path: Path, camera: Camera) -> Header:
-    pixel_format, (height, width, *_) = raw_layout(
-        path, camera.pixel_format, camera.width, camera.height
-    )
+    pixel_format, (height, width, *_) = _raw_layout(path, camera)
     white = white_of(pixel_format.bits) if camera.pixel_format and pixel_format.bits > 8 else None
     channels = 4 if pixel_format.interleaved else 1
     return Header("raw", height, width, channels, pixel_format.storage, white)

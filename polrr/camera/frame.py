@@ -92,7 +92,7 @@ class RawFrame:
     # What messages call it.
     source: str
     # How it was read, followed by what was assumed and what was done to it.
-    read_as: str
+    read_as: str = ""
 
     @classmethod
     def of(
@@ -122,7 +122,7 @@ class RawFrame:
         settings = DecodeSettings(
             form, angles or camera.layout, bayer, camera.black_level, scale.white, gamma
         )
-        return cls(values, settings, scale, header, source, _describe(image, settings, scale))
+        return cls(values, settings, scale, header, source).with_scale(scale)
 
     @property
     def shape(self) -> tuple[int, ...]:

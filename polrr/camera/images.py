@@ -1,6 +1,5 @@
 """Image files to arrays and back. Arrays are `(H, W)`, RGB `(H, W, 3)` or angles `(H, W, 4)`."""
 
-import struct
 import zlib
 from pathlib import Path
 from typing import Any
@@ -52,13 +51,13 @@ def as_image(array: NDArray[Any], source: str) -> NDArray[Any]:
     return image[..., 0] if image.shape[2] < 4 and _is_grey(image) else image
 
 
-def _glance(image: NDArray[Any]) -> NDArray[Any]:
+def _subsampled(image: NDArray[Any]) -> NDArray[Any]:
     """About 100 pixels a side. Odd steps visit every site of a mosaic."""
     return image[:: image.shape[0] // 100 | 1, :: image.shape[1] // 100 | 1]
 
 
 def _ends_in_alpha(image: NDArray[Any]) -> bool:
-    sample = _glance(image)
+    sample = _subsampled(image)
     first, last = sample[..., 0], sample[..., -1]
     shares = [((each == 0) | (each == last.max())).mean() for each in (first, last)]
     return bool(
@@ -69,7 +68,7 @@ def _ends_in_alpha(image: NDArray[Any]) -> bool:
 def _is_grey(image: NDArray[Any]) -> bool:
     return all(
         np.array_equal(part[..., 0], part[..., channel])
-        for part in (_glance(image), image)
+        for part in (_subsampled(image), image)
         for channel in range(1, image.shape[2])
     )
 
@@ -107,7 +106,5 @@ def write_png(path: Path, image: NDArray[Any], tag: Tag | None = None) -> None:
         if tag:
             text = f"{TAG_KEYWORD}\0{tag}".encode()
             chunk = b"tEXt" + text
-            stream.write(
-                struct.pack(">I", len(text)) + chunk + struct.pack(">I", zlib.crc32(chunk))
-            )
+            stream.write(len(text).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4))
         stream.write(content[PNG_HEADER_BYTES:].data)

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from polrr.camera.capture import split_channels, stack_images
-from polrr.camera.captures import find_captures
 from polrr.camera.checks import FrameChecks, check_frame
+from polrr.camera.discovery import find_captures
 from polrr.camera.formats import MOST_PIXELS, array_pages
 from polrr.camera.frame import RawFrame
 from polrr.camera.header import Exif, Header

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from polrr.camera.captures import Capture, find_captures
+from polrr.camera.capture import Capture
 from polrr.camera.checks import FrameChecks, check_frame
+from polrr.camera.discovery import find_captures
 from polrr.camera.formats import read_headers
 from polrr.camera.frame import RawFrame
 from polrr.camera.header import Header

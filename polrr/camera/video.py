@@ -5,6 +5,7 @@ import zlib
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -41,7 +42,8 @@ class Video:
         with av.open(str(path)) as container:
             stream = container.streams.video[0]
             self._require_lossless(stream.codec_context)
-            self.rate = stream.average_rate
+            rate = stream.average_rate
+            self.rate = Fraction(rate.numerator, rate.denominator) if rate else None
             packets, self._has_checksums = _index(container, stream)
             self._packets = _numbered(packets, container, stream)
             pixels = stream.format

@@ -13,13 +13,13 @@ from torch import Tensor, nn
 import polrr
 from polrr.checkpoints.migrations import MIGRATIONS
 from polrr.checkpoints.origin import Origin, code_folder
-from polrr.data.cache import digest
 from polrr.models.separator import Separator
 from polrr.models.tensor_files import load_tensors
 from polrr.models.vgg import VGG
 from polrr.utils.building import Spec, import_class, is_trusted
 from polrr.utils.errors import UserError
 from polrr.utils.files import atomic_write
+from polrr.utils.hashing import digest
 from polrr.utils.source_code import code_digest, own_files
 
 log = logging.getLogger(__name__)

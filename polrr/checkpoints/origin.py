@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from polrr.data.cache import digest
+from polrr.utils.hashing import digest
 
 # Keys of a run's config that say where and how it runs, and not what it learns.
 OPERATIONAL_KEYS = (

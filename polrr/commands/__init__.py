@@ -1,1 +1,1 @@
-"""One module a command. Each has a `Config` dataclass and a `run(config)` function."""
+"""One module a command. Each has a `Config` dataclass and a `main`, which is a `@hydra.main`."""

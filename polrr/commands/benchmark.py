@@ -129,9 +129,7 @@ def _groups(config: Config, task: str, size: list[int], scratch: Path) -> list[l
 
 
 def _settings(group: str, name: str) -> Any:
-    return OmegaConf.to_container(
-        OmegaConf.load(config_folder() / group / f"{name}.yaml"), resolve=True
-    )
+    return OmegaConf.to_object(OmegaConf.load(config_folder() / group / f"{name}.yaml"))
 
 
 def _hardware(config: Config) -> str:
@@ -140,8 +138,6 @@ def _hardware(config: Config) -> str:
     operations = 2 * 9 * MATRIX_WIDTH**2 * case.height * case.width
     rates = []
     for kind in ["fp32"] + ["bf16"] * uses_bf16(device, config.precision):
-        seconds = time_case(
-            replace(case, variant=kind), config.repeats, tuned_allocator=True
-        ).seconds
+        seconds, *_ = time_case(replace(case, variant=kind), config.repeats, tuned_allocator=True)
         rates.append(f"{operations / seconds / 1e9:.0f} GFLOP/s in {kind}")
     return f"{describe_device(device)}, with a matrix rate of {' and '.join(rates)}"

@@ -9,16 +9,17 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture, describe_unused, scan
+from polrr.camera.capture import Capture
+from polrr.camera.discovery import describe_unused, scan
 from polrr.checkpoints.format import locate, read_checkpoint
 from polrr.checkpoints.origin import Origin
 from polrr.commands.config_files import read_yaml
-from polrr.data.cache import digest
 from polrr.evaluation.metrics import Metric, build_metrics
 from polrr.models.separator import Separator
 from polrr.utils.building import Spec
 from polrr.utils.errors import UserError
 from polrr.utils.hardware import ComputeConfig, describe_device
+from polrr.utils.hashing import digest
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import hydra
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture
+from polrr.camera.capture import Capture
 from polrr.camera.checks import check_frame
 from polrr.camera.reader import Reader, require_same_size
 from polrr.commands.common import fail_on, input_captures

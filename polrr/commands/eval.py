@@ -1,6 +1,5 @@
 """`eval`: score a checkpoint, a method or a folder of predictions on a split."""
 
-import json
 import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,7 +11,6 @@ from polrr.camera import Camera
 from polrr.checkpoints.origin import Origin
 from polrr.commands.common import DataRoot, MethodConfig, metric_table
 from polrr.commands.job import in_sweep, job, overrides, readable, was_typed
-from polrr.data.cache import digest
 from polrr.data.example import open_dataset
 from polrr.evaluation.cost import model_cost
 from polrr.evaluation.evaluate import evaluate
@@ -23,7 +21,8 @@ from polrr.models.separator import Separator
 from polrr.models.vgg_weights import VGGSettings
 from polrr.utils.building import outside_classes
 from polrr.utils.errors import UserError, require
-from polrr.utils.files import output_folder, read_json, refuse_existing
+from polrr.utils.files import as_json, output_folder, read_json, refuse_existing
+from polrr.utils.hashing import digest
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +105,7 @@ def main(config: Config) -> None:
 
 def _holds(output: Path, expected: dict[str, Any]) -> bool:
     file = output / "metrics.json"
-    return file.exists() and json.loads(json.dumps(expected)).items() <= read_json(file).items()
+    return file.exists() and as_json(expected).items() <= read_json(file).items()
 
 
 def _reading_as_in_training(config: Config, origin: Origin) -> Config:

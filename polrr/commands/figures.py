@@ -15,7 +15,7 @@ from polrr.simulation.sources import SceneSource
 from polrr.studies import figures
 from polrr.utils.errors import require
 from polrr.utils.files import output_folder, refuse_existing
-from polrr.utils.seeding import derive_seed
+from polrr.utils.hashing import derive_seed
 
 log = logging.getLogger(__name__)
 

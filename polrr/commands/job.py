@@ -20,9 +20,9 @@ from tqdm import tqdm
 import polrr
 from polrr.checkpoints.origin import without_keys
 from polrr.commands.arguments import as_typed, unknown_key
-from polrr.data.cache import digest
 from polrr.utils.errors import UserError, is_mistake
 from polrr.utils.files import locked, read_json, write_json
+from polrr.utils.hashing import digest
 from polrr.utils.memory import fitting_in_memory
 
 log = logging.getLogger(__name__)

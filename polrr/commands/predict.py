@@ -9,11 +9,11 @@ import hydra
 from polrr.camera import Camera
 from polrr.commands.common import MethodConfig, fail_on, input_captures
 from polrr.commands.job import job
-from polrr.data.cache import digest
 from polrr.inference.folder import FolderRun
 from polrr.inference.stream import Stream
 from polrr.utils.errors import require
 from polrr.utils.files import file_state, output_folder
+from polrr.utils.hashing import digest
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import hydra
 
 from polrr.camera import Camera
-from polrr.camera.captures import describe_unused
+from polrr.camera.discovery import describe_unused
 from polrr.camera.reader import Announcer, Reader
 from polrr.commands.job import job, was_typed
 from polrr.data.prepare.judging import Judge, Outcome
@@ -22,7 +22,7 @@ from polrr.data.prepare.splits import Splits
 from polrr.data.triples import SPLITS
 from polrr.utils.errors import UserError
 from polrr.utils.files import as_json, locked, output_folder
-from polrr.utils.hardware import threads_per_operation
+from polrr.utils.parallel import threads_per_operation
 
 log = logging.getLogger(__name__)
 

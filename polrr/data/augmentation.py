@@ -16,7 +16,7 @@ from polrr.polarization.frames import Frames
 from polrr.polarization.mosaic import debayer
 from polrr.polarization.symmetry import SYMMETRIES, Symmetry
 from polrr.utils.errors import UserError, require, require_share
-from polrr.utils.seeding import derive_rng
+from polrr.utils.hashing import derive_rng
 
 # Below this, a layer is too faint to learn from.
 LEAST_REMIX_GAIN = 0.2

@@ -1,6 +1,5 @@
 """Examples decoded once into memory-mapped files, so that a crop costs only the pixels in it."""
 
-import hashlib
 import json
 import logging
 import shutil
@@ -20,6 +19,7 @@ from polrr.camera.images import quantize
 from polrr.data.example import Dataset, Example
 from polrr.polarization.frames import Frames
 from polrr.utils.files import atomic_write, file_state, locked
+from polrr.utils.hashing import digest
 from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,3 @@ def _encode(example: Example) -> bytes:
 def to_float(stored: Frames) -> Frames:
     white = np.float32(65535)
     return stored.map(lambda x: torch.from_numpy(np.divide(x.numpy(), white, dtype=np.float32)))
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:20]

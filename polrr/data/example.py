@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from polrr.camera import Camera
-from polrr.data.triples import complete_triple
 from polrr.polarization.frames import Frames
 from polrr.utils.building import Spec
 from polrr.utils.errors import UserError
@@ -51,7 +50,7 @@ class Example:
         return self.map(lambda part: Frames(part.planes()))
 
     def layers(self) -> Layers:
-        """Those given and, if they are additive, the one that follows from them."""
+        """Those given and, if they are additive, the one that follows, clipped at 0 (Eq. 1)."""
         given = self.given
         if not self.additive or len(given) == 3:
             return given
@@ -59,11 +58,9 @@ class Example:
         mixed = self.mixed
         if known.samples.shape[2] == 1:
             mixed = Frames(mixed.intensity()[:, :, None])
-        rest = mixed.map(lambda samples: complete_triple(samples, known.samples).transmission)
+        rest = mixed.map(lambda samples: (samples - known.samples).clamp_min_(0))
         other = "reflection" if name == "transmission" else "transmission"
-        return {
-            each: (given | {other: rest})[each] for each in ("mixed", "reflection", "transmission")
-        }
+        return replace(self, **{other: rest}).given  # type: ignore[arg-type]
 
     def check(self) -> "Example":
         """Refuse what a dataset of the user's own may have got wrong."""

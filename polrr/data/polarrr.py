@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from polrr.camera import Camera
+from polrr.camera.pairs import check_pair
 from polrr.camera.reader import Reader
-from polrr.data.cache import digest
 from polrr.data.example import Example
-from polrr.data.triples import SPLITS, complete_triple, find_scenes
+from polrr.data.triples import FOLDERS, SPLITS, TripleFiles, find_scenes
+from polrr.polarization.frames import Frames
 from polrr.utils.errors import UserError
+from polrr.utils.hashing import digest
 
 
 class PolarRR:
@@ -37,12 +39,15 @@ class PolarRR:
 
     def __getitem__(self, index: int) -> Example:
         triple = self.triples[index]
-        shots, description = triple.read_frames(self.reader)
-        reflection, transmission = shots.get("Reflection"), shots.get("Transmission")
-        mixed = shots.get("Mixed") or shots["Reflection"].map(
-            lambda samples: complete_triple(None, samples, shots["Transmission"].samples).mixed
-        )
-        return Example(triple.name, mixed, transmission, reflection, True, description)
+        raw = self.reader.read_scene(list(triple.captures.values()))
+        shots = {folder: x.frames() for folder, x in zip(triple.captures, raw, strict=True)}
+        mixed, reflection, transmission = map(shots.get, FOLDERS)
+        if mixed is None:
+            other = shots["Transmission"].samples
+            mixed = shots["Reflection"].map(lambda samples: (samples + other).clamp_max_(1))
+        elif triple.paired_by_order:
+            _require_one_scene(triple, shots)
+        return Example(triple.name, mixed, transmission, reflection, True, raw[0].read_as)
 
     def files(self, index: int) -> list[Path]:
         return [file for capture in self.triples[index].captures.values() for file in capture.files]
@@ -52,3 +57,13 @@ class PolarRR:
         header = first.header(self.reader.camera)
         neighbours = None if header.tag else self._neighbours
         return first.angles, replace(header, height=0, width=0), neighbours
+
+
+def _require_one_scene(triple: TripleFiles, shots: dict[str, Frames]) -> None:
+    for folder in shots.keys() - {"Mixed"}:
+        fault = check_pair(shots["Mixed"].planes()[0], shots[folder].planes()[0]).fault
+        if fault and fault.kind == "unrelated":
+            raise UserError(
+                f"{triple.captures['Mixed']} and {triple.captures[folder]} were paired by their"
+                " order, but show different scenes. Give the files of each scene the same name."
+            )

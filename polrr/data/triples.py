@@ -3,27 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-
-from torch import Tensor
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture, find_captures
-from polrr.camera.pairs import check_pair
-from polrr.camera.reader import Reader
+from polrr.camera.capture import Capture
+from polrr.camera.discovery import find_captures
+from polrr.camera.header import Tag
+from polrr.camera.images import quantize, write_png
 from polrr.polarization.frames import Frames
+from polrr.polarization.mosaic import join_mosaic
+from polrr.polarization.stokes import ANGLES
 from polrr.utils.errors import UserError
 
 FOLDERS = ("Mixed", "Reflection", "Transmission")
 SPLITS = ("train", "val", "test")
-
-
-class Triple(NamedTuple):
-    """The angle planes of M, R and T, each `(C, 4, H, W)`."""
-
-    mixed: Tensor
-    reflection: Tensor
-    transmission: Tensor
 
 
 @dataclass(frozen=True)
@@ -33,51 +25,6 @@ class TripleFiles:
     name: str
     captures: dict[str, Capture]
     paired_by_order: bool = False
-
-    def read_frames(self, reader: Reader) -> tuple[dict[str, Frames], str]:
-        """The shots by folder, and how the first was read."""
-        shots = reader.read_scene(list(self.captures.values()))
-        frames = {folder: shot.frames() for folder, shot in zip(self.captures, shots, strict=True)}
-        if self.paired_by_order:
-            self._require_one_scene(_developed(frames))
-        return frames, shots[0].read_as
-
-    def _require_one_scene(self, triple: Triple) -> None:
-        if "Mixed" not in self.captures:
-            return  # R and T share nothing by which to judge, and any two sum to a mixture.
-        for folder, layer in zip(FOLDERS[1:], triple[1:], strict=True):
-            fault = check_pair(triple.mixed, layer).fault if folder in self.captures else None
-            if fault and fault.kind == "unrelated":
-                raise UserError(
-                    f"{self.captures['Mixed']} and {self.captures[folder]} were paired by their"
-                    " order, but show different scenes. Give the files of each scene the same name."
-                )
-
-
-def _developed(frames: dict[str, Frames]) -> Triple:
-    planes = {folder: each.planes()[0] for folder, each in frames.items()}
-    return complete_triple(*(planes.get(folder) for folder in FOLDERS))
-
-
-def complete_triple(
-    mixed: Tensor | None, reflection: Tensor | None, transmission: Tensor | None = None
-) -> Triple:
-    """Derive the missing one of M = R + T. Negatives, which noise causes, become 0."""
-    if mixed is None:
-        assert reflection is not None and transmission is not None
-        mixed = (reflection + transmission).clamp_max_(1)
-    if reflection is None:
-        assert transmission is not None
-        reflection = (mixed - transmission).clamp_min_(0)
-    if transmission is None:
-        transmission = (mixed - reflection).clamp_min_(0)
-    return Triple(mixed, reflection, transmission)
-
-
-def layer_folders(directory: Path) -> dict[str, Path]:
-    """Those of `FOLDERS` that exist, in any letter case."""
-    present = {each.name.casefold(): each for each in directory.iterdir() if each.is_dir()}
-    return {name: present[name.casefold()] for name in FOLDERS if name.casefold() in present}
 
 
 def find_scenes(root: Path, split: str, camera: Camera) -> list[TripleFiles]:
@@ -89,7 +36,8 @@ def find_scenes(root: Path, split: str, camera: Camera) -> list[TripleFiles]:
             f"{directory} does not exist. data.root must hold {split}/ with at least two of Mixed/,"
             " Reflection/ and Transmission/; `prepare` and `simulate` write such folders."
         )
-    folders = layer_folders(directory)
+    present = {each.name.casefold(): each for each in directory.iterdir() if each.is_dir()}
+    folders = {name: present[name.casefold()] for name in FOLDERS if name.casefold() in present}
     if len(folders) < 2:
         raise UserError(f"{directory} needs at least two of Mixed/, Reflection/ and Transmission/.")
     scenes, unpaired = pair_captures(
@@ -118,17 +66,23 @@ def pair_captures(layers: dict[str, list[Capture]]) -> tuple[list[TripleFiles], 
             names, by_order = partners[first_folder], True
         partners[folder] = dict(zip(names, captures, strict=True))
 
-    complete = {
-        name: TripleFiles(
-            name, {folder: named[name] for folder, named in partners.items()}, by_order
-        )
+    whole = set.intersection(*map(set, partners.values()))
+    scenes = [
+        TripleFiles(name, {folder: named[name] for folder, named in partners.items()}, by_order)
         for name in partners[first_folder]
-        if all(name in named for named in partners.values())
-    }
-    unpaired = [
-        capture
-        for named in partners.values()
-        for name, capture in named.items()
-        if name not in complete
+        if name in whole
     ]
-    return list(complete.values()), unpaired
+    return scenes, [x[name] for x in partners.values() for name in x if name not in whole]
+
+
+def write_triple(directory: Path, name: str, mixed: Frames, reflection: Frames) -> None:
+    """M, R and T = M - R of one view, as linear 16-bit PNGs that state their own geometry."""
+    tag = Tag(mixed.layout, mixed.bayer)
+    shots = mixed.samples[0], reflection.samples[0]
+    for folder, planes in zip(FOLDERS, (*shots, shots[0] - shots[1]), strict=True):
+        if tag.layout:
+            images = {name: join_mosaic(planes, tag.layout)}
+        else:
+            images = {f"{name}_{angle:03}": planes[:, i] for i, angle in enumerate(ANGLES)}
+        for stem, image in images.items():
+            write_png(directory / folder / f"{stem}.png", quantize(image), tag)

@@ -11,7 +11,6 @@ from tqdm import tqdm
 from polrr.camera.images import quantize, write_png
 from polrr.camera.reader import Announcer
 from polrr.data.batch import Batch
-from polrr.data.cache import digest
 from polrr.data.example import Dataset
 from polrr.evaluation.metrics import Metric
 from polrr.evaluation.outside import StoredPredictions
@@ -21,8 +20,8 @@ from polrr.evaluation.scoring import PROTOCOLS, Scores, mean_scores, score
 from polrr.models.separator import Separator
 from polrr.utils.errors import UserError
 from polrr.utils.files import refuse_existing
+from polrr.utils.hashing import derive_seed, digest
 from polrr.utils.parallel import threaded_map
-from polrr.utils.seeding import derive_seed
 
 
 @torch.inference_mode()

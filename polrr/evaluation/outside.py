@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from polrr.camera import Camera
-from polrr.camera.captures import image_files_by_folder
+from polrr.camera.discovery import image_files_by_folder
 from polrr.camera.images import quantize, read_image, to_picture, write_png
 from polrr.data.example import Example
 from polrr.evaluation.scoring import Protocol

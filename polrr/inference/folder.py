@@ -3,7 +3,7 @@
 import errno
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -11,19 +11,20 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
+import av
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
-from polrr.camera.captures import PREVIEW_FOLDER, VIEW_FOLDER, Capture
+from polrr.camera.capture import Capture
+from polrr.camera.discovery import PREVIEW_FOLDER, VIEW_FOLDER
 from polrr.camera.frame import RawFrame
 from polrr.camera.images import write_png
 from polrr.camera.reader import Announcer, Reader
 from polrr.camera.video import VIDEO_SUFFIXES, open_video
 from polrr.evaluation.pictures import LARGEST_ERROR, captioned, heat_map, sheet
-from polrr.inference.film import write_film
 from polrr.inference.progress import TABLE, Progress, Row
 from polrr.inference.result import Result
 from polrr.inference.stream import Stream
@@ -31,9 +32,8 @@ from polrr.inference.tone import to_codes
 from polrr.models import PaneNet
 from polrr.utils.errors import UserError
 from polrr.utils.files import atomic_write, natural_key, refuse_existing
-from polrr.utils.hardware import threads_per_operation
 from polrr.utils.memory import fitting_in_memory
-from polrr.utils.parallel import threaded_map
+from polrr.utils.parallel import threaded_map, threads_per_operation
 
 log = logging.getLogger(__name__)
 
@@ -207,3 +207,16 @@ def _is_one_file(frames: list[Capture]) -> bool:
 
 def _channels_first(image: NDArray[Any]) -> NDArray[Any]:
     return np.atleast_3d(image).transpose(2, 0, 1)
+
+
+def write_film(path: Path, pictures: Iterable[NDArray[np.uint8]], rate: Fraction) -> None:
+    """RGB `(H, W, 3)` pictures as H.264, all at the size of the first."""
+    with atomic_write(path) as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("h264", rate, {"preset": "veryfast"})
+        stream.pix_fmt = "yuv420p"
+        for index, picture in enumerate(pictures):
+            if index == 0:
+                # The colour that players expect is sampled at every other pixel.
+                stream.height, stream.width = (max(x // 2 * 2, 2) for x in picture.shape[:2])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())

@@ -4,22 +4,15 @@ import csv
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import Timeout
 
-from polrr.camera.captures import Capture
-from polrr.data.cache import digest
-from polrr.utils.files import (
-    append_text,
-    csv_text,
-    file_state,
-    lock_folder,
-    refuse_existing,
-    write_csv,
-)
+from polrr.camera.capture import Capture
+from polrr.utils.files import append_text, csv_text, file_state, locked, refuse_existing, write_csv
+from polrr.utils.hashing import digest
 
 log = logging.getLogger(__name__)
 
@@ -48,23 +41,23 @@ class Progress:
     @contextmanager
     def resumed(self, captures: list[Capture]) -> Iterator[None]:
         """One run at a time writes to a folder. The captures are forgotten once all are done."""
-        try:
-            lock = lock_folder(self._folder.parent, wait=False)
-        except Timeout:
-            log.info(f"Waiting for another predict to finish with {self.output}.")
-            lock = lock_folder(self._folder.parent)
-        try:
-            yield
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self._folder.parent, wait=False))
+            except Timeout:
+                log.info(f"Waiting for another predict to finish with {self.output}.")
+                stack.enter_context(locked(self._folder.parent))
+            try:
+                yield
+            except (KeyboardInterrupt, OSError):
+                output = shlex.quote(str(self.output))
+                log.info(f"To finish, run the same command with output={output}")
+                raise
             for capture in captures:
                 self.film_frame(capture).unlink(missing_ok=True)
                 self._note(capture).unlink(missing_ok=True)
             with suppress(OSError):  # The same job on another input may be unfinished.
                 self._folder.rmdir()
-        except (KeyboardInterrupt, OSError):
-            log.info(f"To finish, run the same command with output={shlex.quote(str(self.output))}")
-            raise
-        finally:
-            lock.release()
 
     def open_table(self) -> None:
         """Earlier rows stay, with any new column empty. Another table is never replaced."""

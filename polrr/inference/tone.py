@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polrr.utils.errors import require
-from polrr.utils.hardware import core_by_core
+from polrr.utils.parallel import core_by_core
 
 Layer = NDArray[np.float32]
 # Exposure brings this quantile to this level, by a gain of at most this.

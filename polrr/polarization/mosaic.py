@@ -28,18 +28,13 @@ def join_mosaic(planes: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
     """`(..., 4, H, W)` to `(..., 2H, 2W)`: the inverse of `split_mosaic`."""
     *batch, _, height, width = planes.shape
     if torch.compiler.is_exporting():  # ONNX would scatter each plane, sample by sample.
-        return F.pixel_shuffle(planes[..., [ANGLES.index(each) for each in layout], :, :], 2)[
-            ..., 0, :, :
-        ]
+        in_order = planes[..., [ANGLES.index(angle) for angle in layout], :, :]
+        return F.pixel_shuffle(in_order, 2).squeeze(-3)
     mosaic = planes.new_empty(*batch, 2 * height, 2 * width)
-    for (y, x), plane in zip(_sites(layout), planes.unbind(-3), strict=True):
+    for angle, plane in zip(ANGLES, planes.unbind(-3), strict=True):
+        y, x = divmod(layout.index(angle), 2)
         mosaic[..., y::2, x::2] = plane
     return mosaic
-
-
-def _sites(layout: Layout) -> list[tuple[int, int]]:
-    """The row and column of each angle within a tile."""
-    return [divmod(layout.index(angle), 2) for angle in ANGLES]
 
 
 def by_colour(tiles: Tensor, bayer: str) -> Tensor:

@@ -9,18 +9,15 @@ from tqdm import tqdm
 
 import polrr
 from polrr.camera import Camera
-from polrr.data.cache import digest
-from polrr.data.triples import SPLITS, complete_triple
-from polrr.data.writing import write_triple
+from polrr.data.triples import SPLITS, write_triple
 from polrr.simulation.sensor import FORMS
 from polrr.simulation.settings import SimulationSettings
 from polrr.simulation.simulator import simulate
 from polrr.simulation.sources import SceneSource
 from polrr.utils.errors import UserError, require
 from polrr.utils.files import locked, read_json, write_json
-from polrr.utils.hardware import threads_per_operation
-from polrr.utils.parallel import threaded_map
-from polrr.utils.seeding import derive_seed
+from polrr.utils.hashing import derive_seed, digest
+from polrr.utils.parallel import threaded_map, threads_per_operation
 from polrr.utils.source_code import code_digest
 
 log = logging.getLogger(__name__)
@@ -28,7 +25,7 @@ log = logging.getLogger(__name__)
 RECORD = "simulation.json"
 LARGEST_SIDE = 2048
 # The files of the package that decide what a set holds.
-SIMULATOR = ("simulation/*.py", "polarization/*.py", "utils/seeding.py")
+SIMULATOR = ("simulation/*.py", "polarization/*.py", "utils/hashing.py")
 
 
 @dataclass
@@ -79,12 +76,9 @@ def write_set(
             *scene_seeds, seed = (derive_seed(settings.seed, split, index, n) for n in range(3))
             size = settings.height, settings.width
             scenes = source.bank(scene_seeds, max(size), threads=0)
-            view = simulate(
-                scenes, [seed], size, simulation.glass, simulation.sensor, settings.form
-            )
-            mixed, reflection = view.shoot_mixture(), view.shoot_reflection()
-            triple = complete_triple(mixed.samples[0], reflection.samples[0])
-            write_triple(root / split, _name(index), triple, mixed.layout, mixed.bayer)
+            optics = simulation.glass, simulation.sensor, settings.form
+            view = simulate(scenes, [seed], size, *optics)
+            write_triple(root / split, _name(index), view.shoot_mixture(), view.shoot_reflection())
 
         written = threaded_map(write, missing)
         with threads_per_operation():

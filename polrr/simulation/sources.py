@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture, find_captures, image_files_by_folder
+from polrr.camera.capture import Capture
+from polrr.camera.discovery import find_captures, image_files_by_folder
 from polrr.camera.images import read_photograph
 from polrr.camera.reader import Reader
 from polrr.polarization.resizing import resize

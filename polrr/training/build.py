@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from torch.func import functional_call
 
 from polrr.checkpoints.format import Architecture, Checkpoint
 from polrr.checkpoints.origin import Origin, recipe_digest
-from polrr.data.cache import digest
 from polrr.evaluation.metrics import Metric
 from polrr.losses.objective import Objective
 from polrr.models.separator import Separator
@@ -28,6 +27,7 @@ from polrr.training.weights import freeze, grow
 from polrr.utils.building import Spec, import_class, outside_classes
 from polrr.utils.errors import require
 from polrr.utils.files import output_folder
+from polrr.utils.hashing import digest
 from polrr.utils.source_code import code_digest, own_files
 
 log = logging.getLogger(__name__)
@@ -54,33 +54,32 @@ def open_run(setup: RunSetup, metrics: Mapping[str, Metric]) -> Iterator[Trainer
     Whatever is quick to refuse comes first, and nothing is saved until all is known to work.
     """
     config = setup.config
-    with join_world(config.torch_device) as world:
+    with join_world(config.torch_device) as world, ExitStack() as stack:
         architecture, model, objective = _networks(setup, world)
         optimizer = Optimizer(model.network, config.optim, config.optimizer, objective)
         folder = RunFolder(world.on_main(lambda: output_folder(config.output, "train")))
-        with closing(folder):
-            world.on_main(lambda: folder.claim(resuming=bool(config.resume)))
-            if config.note:
-                log.info(config.note)
-            if not (config.data.root or setup.keeps_set):
-                config = with_generated_set(config, world)
-            batches = build_batches(config, model, objective.targets, world)
-            validation = build_validation(config, metrics, world)
+        world.on_main(lambda: folder.claim(stack, resuming=bool(config.resume)))
+        if config.note:
+            log.info(config.note)
+        if not (config.data.root or setup.keeps_set):
+            config = with_generated_set(config, world)
+        batches = build_batches(config, model, objective.targets, world)
+        validation = build_validation(config, metrics, world)
 
-            setup, sources = replace(setup, config=config), _own_sources(config)
-            template = _template(setup, architecture, batches, validation, sources)
-            parts = model, objective, optimizer, batches, validation
-            trainer = Trainer(config.trainer, *parts, folder, template, config.seed)
-            if config.schedule:
-                optimizer.schedule(config.schedule, trainer.total_steps)
-            if config.resume and setup.start and setup.start.training:
-                trainer.restore(setup.start.training)
-            else:
-                _dry_run(model, objective, batches, validation)
-            trainer.save_last()
-            world.on_main(lambda: folder.record(asdict(config)))
-            world.on_main(lambda: folder.keep_code(template.origin.code, sources.values()))
-            yield trainer
+        setup, sources = replace(setup, config=config), _own_sources(config)
+        template = _template(setup, architecture, batches, validation, sources)
+        parts = model, objective, optimizer, batches, validation
+        trainer = Trainer(config.trainer, *parts, folder, template, config.seed)
+        if config.schedule:
+            optimizer.schedule(config.schedule, trainer.total_steps)
+        if config.resume and setup.start and setup.start.training:
+            trainer.restore(setup.start.training)
+        else:
+            _dry_run(model, objective, batches, validation)
+        trainer.save_last()
+        world.on_main(lambda: folder.record(asdict(config)))
+        world.on_main(lambda: folder.keep_code(template.origin.code, sources.values()))
+        yield trainer
 
 
 def _networks(setup: RunSetup, world: World) -> tuple[Architecture, Separator, Objective]:

@@ -36,12 +36,8 @@ class DataSettings:
     def __post_init__(self) -> None:
         require(self.batch_size > 0, "data.batch_size", self.batch_size, "1 or more")
         require((self.workers or 0) >= 0, "data.workers", self.workers, "0 or more")
-        require(
-            self.cache_gb is None or self.cache_gb > 0,
-            "data.cache_gb",
-            self.cache_gb,
-            "more than 0",
-        )
+        has_room = self.cache_gb is None or self.cache_gb > 0
+        require(has_room, "data.cache_gb", self.cache_gb, "more than 0")
         require(self.scene_bank >= 2, "data.scene_bank", self.scene_bank, "2 or more")
         require(
             min(self.view_sides, default=0) >= 8, "data.view_sides", self.view_sides, "8 or more"

@@ -14,12 +14,11 @@ from polrr.evaluation.metrics import Metric
 from polrr.models.separator import Separator
 from polrr.simulation.sets import folder_for, write_set
 from polrr.simulation.sources import SceneSource
-from polrr.training.batches import Batches
+from polrr.training.batches import Batches, SimulatedSamples
 from polrr.training.config import Config
 from polrr.training.distributed import World
-from polrr.training.simulated import SimulatedSamples
 from polrr.training.validation import Validation
-from polrr.utils.seeding import derive_seed
+from polrr.utils.hashing import derive_seed
 
 log = logging.getLogger(__name__)
 

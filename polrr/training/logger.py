@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -107,17 +107,16 @@ class TrainingLogger:
         log.info(f"Step {step}: validation {', '.join(shown)}.")
 
     def pictures(self, step: int, panels: dict[str, Picture]) -> None:
-        if self.writer:
-            with errors_naming(self.folder):
-                for name, picture in panels.items():
-                    tag = f"input, T, true T, R, true R, error/{name}"
-                    self.writer.add_image(tag, picture, step)
+        tagged = {f"input, T, true T, R, true R, error/{name}": x for name, x in panels.items()}
+        self._write(step, tagged, SummaryWriter.add_image)
 
-    def _write(self, step: int, scalars: dict[str, float]) -> None:
+    def _write(
+        self, step: int, values: dict[str, Any], add: Callable[..., None] = SummaryWriter.add_scalar
+    ) -> None:
         if self.writer:
             with errors_naming(self.folder):
-                for tag, value in scalars.items():
-                    self.writer.add_scalar(tag, value, step)
+                for tag, value in values.items():
+                    add(self.writer, tag, value, step)
                 self.writer.flush()
 
     def close(self) -> None:
@@ -134,7 +133,6 @@ def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.")
         else:
-            flat[prefix + key] = (
-                value if isinstance(value, int | float) else ascii(value).strip("'")
-            )
+            is_number = isinstance(value, int | float)
+            flat[prefix + key] = value if is_number else ascii(value).strip("'")
     return flat

@@ -80,17 +80,11 @@ class Optimizer:
         rest, groups = self.parameters, []
         for pattern, group in settings.groups.items():
             chosen, rest = _split(rest, set(named_like(model, pattern, "optim.groups")))
-            require(
-                bool(chosen),
-                "optim.groups",
-                pattern,
-                "weights that are trained, and in no earlier group",
-            )
+            expected = "weights that are trained, and in no earlier group"
+            require(bool(chosen), "optim.groups", pattern, expected)
             own = {name: value for name, value in asdict(group).items() if value is not None}
             groups.append({"params": chosen, **own})
-        hidden, rest = _split(
-            rest, {each for each in rest if settings.muon_lr and _is_hidden(each)}
-        )
+        hidden, rest = _split(rest, set(filter(_is_hidden, rest if settings.muon_lr else [])))
         extras = _trained(extra) if extra else []
         self.parameters = self.parameters + extras
         decay = settings.weight_decay

@@ -3,20 +3,22 @@
 import logging
 import platform
 import subprocess
+from collections import ChainMap
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import BaseFileLock, Timeout
+from filelock import Timeout
 
 import polrr
 from polrr.checkpoints.format import Checkpoint
 from polrr.checkpoints.origin import code_folder
 from polrr.utils.errors import UserError
-from polrr.utils.files import atomic_write, lock_folder, write_json, write_text
+from polrr.utils.files import atomic_write, locked, write_json, write_text
 from polrr.utils.source_code import import_path
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,6 @@ RECORDED_PACKAGES = ("torch", "numpy", "hydra-core")
 @dataclass
 class RunFolder:
     path: Path
-    _lock: BaseFileLock | None = field(default=None, repr=False)
 
     @property
     def last(self) -> Path:
@@ -37,10 +38,10 @@ class RunFolder:
     def best(self) -> Path:
         return self.path / "checkpoints" / "best.pt"
 
-    def claim(self, resuming: bool) -> None:
+    def claim(self, until: ExitStack, resuming: bool) -> None:
         """The lock dies with its process, so a killed run never blocks a resume."""
         try:
-            self._lock = lock_folder(self.path, wait=False)
+            until.enter_context(locked(self.path, wait=False))
         except Timeout:
             raise UserError(
                 f"Another process is training in {self.path}. Stop it, or choose another output=."
@@ -61,14 +62,9 @@ class RunFolder:
             checkpoint.save(beside)
             log.warning(f"Another program holds {path} open, so the newer one is {beside}.")
 
-    def close(self) -> None:
-        if self._lock:
-            self._lock.release()
-
     def record(self, config: dict[str, Any]) -> None:
-        write_text(
-            self.path / "config.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
-        )
+        text = yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
+        write_text(self.path / "config.yaml", text)
         versions = {"polrr": polrr.__version__, "commit": _commit()}
         versions |= {"python": platform.python_version(), "platform": platform.platform()}
         versions |= {name: version(name) for name in RECORDED_PACKAGES}
@@ -76,12 +72,10 @@ class RunFolder:
 
     def keep_code(self, code: dict[str, str], sources: Iterable[dict[str, Path]]) -> None:
         """A copy of the user's modules. Each version that the run has used stays."""
-        for files in sources:
-            for module, file in files.items():
-                with atomic_write(
-                    self.path / code_folder(code) / import_path(module, file)
-                ) as copy:
-                    copy.write(file.read_bytes())
+        folder = self.path / code_folder(code)
+        for module, file in ChainMap(*sources).items():
+            with atomic_write(folder / import_path(module, file)) as copy:
+                copy.write(file.read_bytes())
 
 
 def _commit() -> str | None:

@@ -33,6 +33,7 @@ def training_step(
 ) -> Tensor:
     """Step a `ModelWithLoss`. Returns the weighted terms, followed by the norm of the gradient."""
     terms = []
+    statistics = [(x, x.clone()) for name, x in module.named_buffers() if ".running_" in name]
     for batch in batches:
         # Ranks exchange gradients once a step, with its last batch.
         deferring = isinstance(module, DistributedDataParallel) and batch is not batches[-1]
@@ -42,4 +43,6 @@ def training_step(
             (loss * (1 / len(batches) + 0 * loss.detach())).backward()
         terms.append(weighted)
     norm = optimizer.step(rate_factor)
+    for new, old in statistics:  # A dropped step must not spoil a normalization either.
+        torch.where(norm.isfinite(), new, old, out=new)
     return torch.cat([torch.stack(terms).mean(0), norm[None]])

@@ -27,7 +27,7 @@ from polrr.training.step import ModelWithLoss, training_step
 from polrr.training.validation import Validation, training_panel
 from polrr.training.weights import WeightAverage
 from polrr.utils.errors import UserError, require
-from polrr.utils.seeding import derive_seed
+from polrr.utils.hashing import derive_seed
 
 
 @dataclass
@@ -90,7 +90,8 @@ class Trainer:
     def fit(self, validate_first: bool = False) -> signal.Signals | None:
         """Train to the end, or to `pause_at`, or until a signal comes, which is returned."""
         settings, progress, world = self.settings, self.progress, self.world
-        module = self._wrapped()
+        module: nn.Module = ModelWithLoss(self.model, self.objective, world.size > 1).train()
+        module = DistributedDataParallel(module) if world.size > 1 else module
         terms = list(self.objective.terms)
         logger = TrainingLogger(self.folder.path, terms, world, progress.step, self.total_steps)
         logger.hyperparameters((self.template.training or {})["config"], self.validation)
@@ -132,10 +133,6 @@ class Trainer:
     def result(self) -> Separator:
         """The model that is validated and saved: the average, if one is kept."""
         return self.average.current() if self.average else self.model
-
-    def _wrapped(self) -> nn.Module:
-        module: nn.Module = ModelWithLoss(self.model, self.objective, self.world.size > 1).train()
-        return DistributedDataParallel(module) if self.world.size > 1 else module
 
     def _step(self, module: nn.Module, batches: list[Batch]) -> torch.Tensor:
         step = self.progress.step

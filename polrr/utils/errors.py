@@ -24,12 +24,8 @@ def require_share(key: str, value: float) -> None:
 
 
 def require_span(key: str, span: tuple[float, float], limit: float) -> None:
-    require(
-        len(span) == 2 and 0 < span[0] <= span[1] < limit,
-        key,
-        span,
-        f"[low, high], above 0 and below {limit}",
-    )
+    holds = len(span) == 2 and 0 < span[0] <= span[1] < limit
+    require(holds, key, span, f"[low, high], above 0 and below {limit}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

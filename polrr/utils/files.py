@@ -2,21 +2,21 @@
 
 import csv
 import errno
-import hashlib
 import io
 import itertools
 import json
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import BaseFileLock, FileLock, SoftFileLease
+from filelock import FileLock, SoftFileLease
 from natsort import natsort_keygen, ns
 
 from polrr.utils.errors import UserError
+from polrr.utils.hashing import digest
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Ten seconds in all, which is longer than it takes to read a checkpoint.
@@ -46,7 +46,7 @@ def atomic_write(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     # Its length does not depend on the name's, which may be near the limit.
-    partial = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
+    partial = path.with_name(f".{digest(path.name)}.partial")
     try:
         with errors_naming(path):
             with partial.open("wb") as stream:
@@ -125,11 +125,9 @@ def output_folder(output: str | None, command: str) -> Path:
     stamp = time.strftime("%Y%m%d-%H%M%S")
     for attempt in itertools.count(1):
         folder = Path("runs", f"{command}-{stamp}" + (f"-{attempt}" if attempt > 1 else ""))
-        try:
+        with suppress(FileExistsError):
             folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        return folder
+            return folder
     raise AssertionError
 
 
@@ -144,24 +142,17 @@ def refuse_existing(paths: Iterable[Path]) -> None:
             raise UserError(f"{path} already exists. Choose another output=DIR, or move it away.")
 
 
-def lock_folder(folder: Path, wait: bool = True) -> BaseFileLock:
-    """The acquired lock. Without `wait`, raises `filelock.Timeout` if a live process holds it."""
+@contextmanager
+def locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    """Without `wait`, raises `filelock.Timeout` if a live process holds the folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock: BaseFileLock = FileLock(folder / ".lock", fallback_to_soft=False)
+    lock: AbstractContextManager[object]
     try:
-        lock.acquire(blocking=wait)
+        lock = FileLock(folder / ".lock", fallback_to_soft=False).acquire(blocking=wait)
     except OSError as error:
         if error.errno not in NO_FLOCK:
             raise
-        lock = SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS)
-        lock.acquire(timeout=-1 if wait else 1.5 * LEASE_SECONDS)
-    return lock
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    lock = lock_folder(folder)
-    try:
+        lease = SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS)
+        lock = lease.acquire(timeout=-1 if wait else 1.5 * LEASE_SECONDS)
+    with lock:
         yield
-    finally:
-        lock.release()

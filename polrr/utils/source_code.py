@@ -1,19 +1,20 @@
 """The source files behind a class of the user's, and a digest that changes when they do."""
 
 import ast
-import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from polrr.utils.hashing import digest
+
 INSTALLED = {"site-packages", "dist-packages"}
+DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def code_digest(files: Iterable[Path]) -> str:
     """Comments, docstrings, formatting and the files' names do not count."""
-    codes = sorted(_without_docstrings(file.read_bytes()) for file in files)
-    return hashlib.sha256(ascii(codes).encode()).hexdigest()[:20]
+    return digest(sorted(_without_docstrings(file.read_bytes()) for file in files))
 
 
 def own_files(first: str) -> dict[str, Path]:
@@ -69,8 +70,6 @@ def _imports(module: str, file: Path) -> Iterator[str]:
 def _without_docstrings(source: bytes) -> str:
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        if isinstance(node, DOCUMENTED) and ast.get_docstring(node):
             del node.body[0]
     return ast.unparse(tree)

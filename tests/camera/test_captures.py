@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import polrr
 from polrr import Camera, UserError
-from polrr.camera.captures import find_captures, scan
+from polrr.camera.discovery import find_captures, scan
 from polrr.camera.reader import Reader
 from tests.camera.forms import behind, counts, in_colour, mosaic_of
 from tests.helpers import save

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from polrr import Camera, UserError
 from polrr.camera import capture
-from polrr.camera.captures import find_captures
+from polrr.camera.discovery import find_captures
 from polrr.camera.reader import Reader
 from tests.camera.forms import behind, counts, in_colour, mosaic_of
 from tests.helpers import save

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 import polrr
 from polrr import Camera, UserError
-from polrr.camera.captures import find_captures
+from polrr.camera.discovery import find_captures
 from polrr.camera.header import Exif
 from polrr.camera.live import FrameReader
 from polrr.camera.stacks import match_shots

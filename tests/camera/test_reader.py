@@ -8,7 +8,7 @@ import torch
 
 import polrr
 from polrr import Camera, UserError
-from polrr.camera.captures import find_captures
+from polrr.camera.discovery import find_captures
 from polrr.camera.patterns import is_quad_view
 from polrr.camera.reader import Reader
 from polrr.polarization.mosaic import split_mosaic

@@ -4,16 +4,25 @@ import numpy as np
 import pytest
 import torch
 
-from polrr import Camera, UserError
+from polrr import Camera, Frames, UserError
 from polrr.data import PolarRR
-from polrr.data.triples import FOLDERS, Triple, complete_triple
-from polrr.data.writing import write_triple
+from polrr.data.triples import FOLDERS, write_triple
+from polrr.polarization.mosaic import SONY_LAYOUT
 from tests.helpers import pairs, save, save_planes, twelve_bits, write_pairs
 
 
 def read_all(root):
     examples = PolarRR(root, "test", Camera())
-    return [Triple(*(x.planes()[0] for x in each.layers().values())) for each in examples]
+    return [[x.planes()[0] for x in each.layers().values()] for each in examples]
+
+
+def with_difference(mixed, reflection):
+    return mixed, reflection, (mixed - reflection).clamp_min(0)
+
+
+def write(folder, mixed, reflection):
+    layout = SONY_LAYOUT if len(mixed) == 1 else None
+    write_triple(folder, "a", Frames(mixed[None], layout), Frames(reflection[None], layout))
 
 
 def assert_same(found, expected, tolerance):
@@ -24,8 +33,8 @@ def assert_same(found, expected, tolerance):
 @pytest.mark.parametrize("missing", FOLDERS)
 def test_any_two_folders_are_enough(tmp_path, missing):
     mixed, reflection = pairs(1)
-    triple = complete_triple(mixed, reflection.minimum(mixed))
-    write_triple(tmp_path / "test", "a", triple)
+    triple = with_difference(mixed, reflection.minimum(mixed))
+    write(tmp_path / "test", *triple[:2])
     shutil.rmtree(tmp_path / "test" / missing)
     assert_same(read_all(tmp_path)[0], triple, 3e-5)
 
@@ -33,8 +42,8 @@ def test_any_two_folders_are_enough(tmp_path, missing):
 @pytest.mark.parametrize(("level", "channels"), [(1, 3), (0.05, 1)])
 def test_colour_and_very_dark_triples_read_back(tmp_path, level, channels):
     gains = level * torch.tensor([1, 0.6, 0.3])[:channels].view(-1, 1, 1, 1)
-    triple = complete_triple(*(gains * layer for layer in pairs(1)))
-    write_triple(tmp_path / "test", "a", triple)
+    triple = with_difference(*(gains * layer for layer in pairs(1)))
+    write(tmp_path / "test", *triple[:2])
     assert_same(read_all(tmp_path)[0], triple, 2e-4)
 
 
@@ -44,7 +53,7 @@ def test_eight_bit_mixture_with_sixteen_bit_reflection(tmp_path):
         tmp_path / "test/Mixed/a.png", (twelve_bits(mixed[0]) / 4095 * 255).round().astype(np.uint8)
     )
     save_planes(tmp_path / "test/Reflection/a.png", reflection[0])
-    assert_same(read_all(tmp_path)[0], complete_triple(mixed, reflection), 3e-3)
+    assert_same(read_all(tmp_path)[0], with_difference(mixed, reflection), 3e-3)
 
 
 def test_an_unpaired_file_is_named(tmp_path):
@@ -59,7 +68,7 @@ def test_order_pairs_files_whose_names_differ_but_only_if_they_belong_together(t
     for index, number in enumerate((8, 9, 10)):
         save_planes(tmp_path / f"test/Mixed/m{index}.png", mixed[index])
         save_planes(tmp_path / f"test/Reflection/r{number}.png", reflection[index])
-    assert_same([each.reflection[0] for each in read_all(tmp_path)], reflection, 1e-3)
+    assert_same([each[1][0] for each in read_all(tmp_path)], reflection, 1e-3)
     save_planes(tmp_path / "test/Reflection/r9.png", reflection[0])
     with pytest.raises(UserError, match=r"m1.png.*r9.png.*different scenes"):
         read_all(tmp_path)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import polrr
-from polrr.camera.captures import find_captures
+from polrr.camera.discovery import find_captures
 from polrr.inference import folder
 from polrr.models import Malus
 from polrr.models.separator import Separator

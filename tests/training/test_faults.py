@@ -132,6 +132,16 @@ def test_a_non_finite_step_is_dropped(monkeypatch, capsys, how):
     )
 
 
+def test_a_dropped_step_leaves_a_normalizations_statistics_alone(monkeypatch):
+    bdn = "experiment=smoke", "model=bdn", "model.width=4", "model.depth=4", "loss=log_mse"
+    run("train", *bdn, "device=cpu", "trainer.pause_at=1", "output=run")
+    before = weights_of("run")
+    spoil(monkeypatch, "NaN loss", [1])
+    run("train", "resume=run", "trainer.pause_at=2")
+    means = [name for name in before if name.endswith("running_mean")]
+    assert means and all(weights_of("run")[name].equal(before[name]) for name in means)
+
+
 def test_persistent_nan_stops_the_run_and_names_the_samples(monkeypatch):
     spoil(monkeypatch, "NaN loss", range(3, 1000))
     message = refusal("train", *ENDLESS)

@@ -8,7 +8,6 @@ from polrr.camera import Camera
 from polrr.camera.frame import RawFrame
 from polrr.camera.pairs import Fault, check_pair
 from polrr.camera.reader import Reader
-from polrr.data.cache import digest
 from polrr.data.prepare.migration import ORDER_HASH, order_hash, written
 from polrr.data.prepare.record import Record, Scene, content_hash, place_of
 from polrr.data.prepare.regions import Region, crop
@@ -16,6 +15,7 @@ from polrr.data.prepare.shot_pairs import Pair
 from polrr.polarization.frames import Frames
 from polrr.utils.errors import UserError
 from polrr.utils.files import as_json, file_state
+from polrr.utils.hashing import digest
 from polrr.utils.memory import fitting_in_memory
 
 UNPAIRED = Fault("unpaired", "it has no partner: a shot was missed")

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture
+from polrr.camera.capture import Capture
 from polrr.data.prepare.record import (
     REPORT,
     Record,

@@ -13,8 +13,7 @@ from polrr.data.prepare.judging import Judge, Outcome
 from polrr.data.prepare.record import Record, final_name
 from polrr.data.prepare.shot_pairs import Shots
 from polrr.data.prepare.splits import Splits
-from polrr.data.triples import SPLITS, complete_triple
-from polrr.data.writing import write_triple
+from polrr.data.triples import SPLITS, write_triple
 from polrr.utils.parallel import threaded_map
 
 log = logging.getLogger(__name__)
@@ -28,9 +27,7 @@ def prepare(record: Record, shots: Shots, judge: Judge, splits: Splits) -> dict[
 
     def stage(outcome: Outcome) -> Outcome:
         if outcome.shots:
-            mixed, reflection = outcome.shots
-            triple = complete_triple(mixed.samples[0], reflection.samples[0])
-            write_triple(record.incoming(outcome.scene), "scene", triple, mixed.layout, mixed.bayer)
+            write_triple(record.incoming(outcome.scene), "scene", *outcome.shots)
         return replace(outcome, shots=None)
 
     record.save()

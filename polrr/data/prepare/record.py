@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polrr.data.cache import digest
 from polrr.utils.errors import UserError
 from polrr.utils.files import natural_key, read_json, write_csv, write_json
+from polrr.utils.hashing import digest
 
 RECORD = "prepared.json"
 REPORT = "report.csv"

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol, TypeVar
 
 from polrr.camera import Camera
-from polrr.camera.captures import Capture, scan
+from polrr.camera.capture import Capture
+from polrr.camera.discovery import scan
 from polrr.camera.pairs import Fault
 from polrr.data.triples import FOLDERS, pair_captures
 from polrr.utils.errors import UserError

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from polrr.data.prepare.record import Scene
 from polrr.data.triples import SPLITS
 from polrr.utils.errors import require
-from polrr.utils.seeding import derive_rng
+from polrr.utils.hashing import derive_rng
 
 log = logging.getLogger(__name__)
 

@@ -97,15 +97,8 @@ def gather_evidence(frames: Frames, grid: int) -> Evidence:
         *(2 * losses, noise, torch.full_like(noise, (colours - 2) / 2)),
         *(physics.edge_features(own_edges), own_noise),
     ]
-    of_colours, of_view, alignment, saturated = (
-        each.unflatten(0, (batch, colours))
-        for each in (
-            torch.cat(parts, 1),
-            torch.cat([coarse, *moments], 1),
-            alignment,
-            losses[:, :1],
-        )
-    )
+    found = torch.cat(parts, 1), torch.cat([coarse, *moments], 1), alignment, losses[:, :1]
+    of_colours, of_view, alignment, saturated = (x.unflatten(0, (batch, colours)) for x in found)
     mask = torch.zeros_like(saturated[:, 0])
     if frames.mask is not None:
         mask = 1 + 2 * resize(frames.mask, (grid, grid))

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from polrr.polarization.resizing import resampling_matrix
-from polrr.utils.hardware import core_by_core, is_eager_inference
+from polrr.utils.hardware import is_eager_inference
+from polrr.utils.parallel import core_by_core
 
 STRIP_SAMPLES = 400_000
 # Every strip starts at a multiple of this row, and so with the same pattern of sites.

@@ -60,10 +60,8 @@ def live_work(
 
 def _closed_form(is_colour: bool) -> Callable[[NDArray[Any]], object]:
     library = import_extra("polanalyser", "benchmark")
-    code, angles = (
-        library.COLOR_PolarRGB if is_colour else library.COLOR_PolarMono,
-        np.deg2rad(ANGLES),
-    )
+    code = library.COLOR_PolarRGB if is_colour else library.COLOR_PolarMono
+    angles = np.deg2rad(ANGLES)
     return lambda frame: library.cvtStokesToImin(
         library.calcStokes(library.demosaicing(frame, code), angles)
     )

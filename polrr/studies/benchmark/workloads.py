@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from polrr.camera import Camera
-from polrr.camera.captures import find_captures
+from polrr.camera.discovery import find_captures
 from polrr.checkpoints.format import load
 from polrr.data import PolarRR
 from polrr.data.augmentation import Augmentation, StoredSamples
@@ -23,7 +23,7 @@ from polrr.evaluation.metrics import standard_metrics
 from polrr.inference.folder import FolderRun
 from polrr.inference.stream import Stream
 from polrr.losses.objective import Objective
-from polrr.losses.terms import parse_terms
+from polrr.losses.terms import Term, parse_terms
 from polrr.models.separator import Separator, channels_last
 from polrr.models.unet import conv3x3
 from polrr.models.vgg import VGG
@@ -84,38 +84,15 @@ class Case:
 
     def _step(self) -> Work:
         vgg, planes = load_vgg("vgg19", "random"), self._planes()
-        targets = {"reflection": planes[:, :1] / 2, "transmission": planes[:, 1:2] / 2}
-        model = self._model(vgg)
-        if isinstance(plain := model.network, PlainModel):
-            plain_vgg = PlainVGG(vgg.state_dict()).to(self.device)
-            terms = {
-                name: {
-                    "weight": term.weight,
-                    "layers": getattr(term.spec.build(vgg=vgg), "layers", {}),
-                }
-                for name, term in parse_terms(self.loss).items()
-            }
-            adam = torch.optim.Adam(
-                [each for each in model.parameters() if each.requires_grad], 1e-4
-            )
-
-            def plain_step() -> None:
-                adam.zero_grad()
-                plain_loss(
-                    plain,
-                    plain_vgg,
-                    (planes, targets["reflection"], targets["transmission"]),
-                    terms,
-                ).backward()
-                adam.step()
-
-            return plain_step
-        objective = Objective(
-            parse_terms(self.loss), vgg, torch.device(self.device), self.precision
-        )
+        model, terms = self._model(vgg), parse_terms(self.loss)
+        reflection, transmission = (planes[:, :2] / 2).split(1, dim=1)
+        if isinstance(model.network, PlainModel):
+            return _plain_step(model.network, vgg, terms, (planes, reflection, transmission))
+        module = ModelWithLoss(model, Objective(terms, vgg, planes.device, self.precision))
         settings = OptimSettings(1e-4, (0.9, 0.999), 0, None, None, 0, None, 0, None)
         optimizer = Optimizer(model, settings, {"_target_": "torch.optim.AdamW", "fused": True})
-        module, frames = ModelWithLoss(model, objective), Frames(planes[:, None])
+        frames = Frames(planes[:, None])
+        targets = {"reflection": reflection, "transmission": transmission}
         return lambda: training_step(
             module, optimizer, [Batch(frames, targets, well_exposed(frames), [])], 1
         )
@@ -175,6 +152,22 @@ class Case:
 
     def _planes(self) -> torch.Tensor:
         return 0.9 * torch.rand(1, 4, self.height, self.width, device=self.device)
+
+
+def _plain_step(model: PlainModel, vgg: VGG, terms: dict[str, Term], batch: Any) -> Work:
+    plain_vgg = PlainVGG(vgg.state_dict()).to(batch[0].device)
+    weights = {
+        name: {"weight": term.weight, "layers": getattr(term.spec.build(vgg=vgg), "layers", {})}
+        for name, term in terms.items()
+    }
+    adam = torch.optim.Adam([each for each in model.parameters() if each.requires_grad], 1e-4)
+
+    def step() -> None:
+        adam.zero_grad()
+        plain_loss(model, plain_vgg, batch, weights).backward()
+        adam.step()
+
+    return step
 
 
 def _decode(path: Path) -> Any:

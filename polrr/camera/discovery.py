@@ -15,8 +15,6 @@ from polrr.camera.settings import Camera
 from polrr.utils.errors import UserError
 from polrr.utils.files import natural_key
 
-__all__ = ["Capture", "Found", "describe_unused", "find_captures", "image_files_by_folder", "scan"]
-
 # Where `predict` puts the pictures of each result.
 PREVIEW_FOLDER, VIEW_FOLDER = "preview", "view"
 CAPTURE_SUFFIXES = SUFFIXES | CAMERA_RAW_SUFFIXES
@@ -76,9 +74,7 @@ def image_files_by_folder(
             subfolders.clear()
             continue
         visited.add(folder.resolve())
-        subfolders[:] = sorted(
-            each for each in subfolders if not each.startswith((".", "__MACOSX"))
-        )
+        subfolders[:] = sorted(x for x in subfolders if not x.startswith((".", "__MACOSX")))
         found[folder] = _image_files(folder, files, suffixes)
     return found
 
@@ -103,7 +99,7 @@ def _neighbours(file: Path) -> tuple[Path, list[Path]]:
 
 
 def _earlier_results(folders: dict[Path, list[Path]]) -> set[Path]:
-    """What `predict` and `diagnose` wrote, known by the company that their files keep."""
+    """What `predict` and `diagnose` wrote, known by the files beside them."""
     files = {file for each in folders.values() for file in each}
     results, homes = set(), set()
     for file in files:

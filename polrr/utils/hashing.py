@@ -1,8 +1,13 @@
-"""Randomness as a pure function of where it is used, which is what makes resuming exact."""
+"""Digests of values, and seeds that depend only on where they are used, so resuming is exact."""
 
+import hashlib
 import zlib
 
 import numpy as np
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:20]
 
 
 def derive_seed(seed: int, purpose: str, *position: int) -> int:
