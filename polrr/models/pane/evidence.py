@@ -25,9 +25,9 @@ VIEW_PARITY = (1, 1, -1, *3 * physics.MOMENT_PARITY, 1)
 POLARIZATIONS = (4, 5, 8, 9, 13, 14)
 # A colour is divided by its own mean, and this much of the mean of all, in case it is black.
 SHARED_LEVEL = 0.1
-# A large frame is read in patches of these sides: one for each pixel of the small copy, and one
-# for each cell of the close-up, whose filters reach two pixels.
-SMALL_COPY_PATCH, CLOSE_UP_PATCH, REACH = 4, 6, 2
+# A large frame is read in patches. Each pixel of the small copy has one of this side, in the
+# sensor's pixels. So has each cell of the close-up, in periods; its filters reach two of those.
+SMALL_COPY_PATCH, CLOSE_UP_PATCH, REACH = 8, 6, 2
 # A stack's filter undoes the shift between its angles, which it takes whole edges to measure.
 ALIGNMENT_PATCHES = (4, 128)
 
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
 
 def gather_evidence(frames: Frames, grid: int) -> Evidence:
     """There is one pane, so the colours share a turn of (Q, U)."""
-    (planes, losses), _ = _patches(frames, 2 * grid, SMALL_COPY_PATCH)
+    (planes, losses), _ = _patches(frames, 2 * grid, SMALL_COPY_PATCH // max(frames.period, 2))
     batch, colours = planes.shape[:2]
     means = planes.mean(dim=(3, 4))
     level = means.mean(2, keepdim=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from polrr.models.pane.features import gradient
 from polrr.models.pane.filter_maps import FilterMaps
@@ -91,6 +92,7 @@ class MosaicFilter(nn.Module):
         clipping = torch.stack([widen(each, step=2) for each in weights.clipping.split(1, 2)], 3)
         blur_low = (self.across_colours if bayer else self.across_angles)(margin - period)
         blur_fine = (self.lent_detail if bayer else self.own_detail)(margin - period)
+        masks = _colour_masks(bayer, padded_width, like.device) if bayer else None
 
         def strip(mosaic: Tensor, top: int, bottom: int) -> Tensor:
             first, last = top // period - MARGIN, (bottom + period - 1) // period + MARGIN
@@ -113,10 +115,10 @@ class MosaicFilter(nn.Module):
             limits = _local_range(low.detach(), bayer) if bayer else (0, 1)
             low.addcmul_(spread(of_detail), detail)
             fine = spread(of_fine).mul_(detail)
-            if bayer:
-                layer = _interpolate_colours(low, fine, blur_low, blur_fine, bayer)
-            else:
+            if masks is None:
                 layer = blur_low(low).add_(blur_fine(fine))[:, None]
+            else:
+                layer = _interpolate_colours(low, fine, blur_low, blur_fine, masks)
             layer = _clamped(layer.unflatten(2, (-1, period)), limits, self.training).flatten(2, 3)
             return layer.narrow(2, 0, bottom - top).narrow(3, period, width)
 
@@ -151,19 +153,23 @@ def _detail_of_each_kind(x: Tensor, period: int) -> Tensor:
     return detail
 
 
+def _colour_masks(bayer: str, width: int, device: torch.device) -> Tensor:
+    """`(3, 1, 4, W)`: each colour's sites in a period of rows, weighted to a mean of 1."""
+    row, column = (torch.arange(side, device=device) // 2 % 2 for side in (4, width))
+    tile = 2 * row[:, None] + column
+    masks = [2.0 * (tile == bayer.index(c)) + 2.0 * (tile == bayer.rindex(c)) for c in "RGB"]
+    return torch.stack(masks)[:, None]
+
+
 def _interpolate_colours(
-    low: Tensor, fine: Tensor, blur_low: SeparableFilter, blur_fine: SeparableFilter, bayer: str
+    low: Tensor, fine: Tensor, blur_low: SeparableFilter, blur_fine: SeparableFilter, masks: Tensor
 ) -> Tensor:
     """Weighted sites `(B, H, W)` to an image `(B, 3, H, W)`."""
     # Each colour has few sites, but all colours have nearly the same detail for their level.
     tiles = _pooled(low.detach()).clamp_min_(0)
     levels = tiles + _repeated(DARK_COLOUR * _pooled(tiles) + 1e-3)
     lent = blur_fine(fine / _repeated(levels)).add_(1)
-    row, column = (torch.arange(side, device=low.device) // 2 % 2 for side in (4, low.shape[2]))
-    tile = 2 * row[:, None] + column
-    # Green has twice the sites of red and blue, so each counts half as much.
-    masks = [2.0 * (tile == bayer.index(c)) + 2.0 * (tile == bayer.rindex(c)) for c in "RGB"]
-    own = low.unflatten(1, (1, -1, 4)) * torch.stack(masks)[:, None]
+    own = low.unflatten(1, (1, -1, 4)) * masks
     return blur_low(own.flatten(2, 3).flatten(0, 1)).unflatten(0, (-1, 3)).mul_(lent[:, None])
 
 
@@ -181,7 +187,7 @@ def _local_range(sites: Tensor, bayer: str) -> list[Tensor]:
         x = torch.stack([extreme(kinds[bayer.index(c)], kinds[bayer.rindex(c)]) for c in "RGB"], 1)
         x = extreme(extreme(x[:, :, :-2], x[:, :, 1:-1]), x[:, :, 2:])
         x = extreme(extreme(x[..., :-2], x[..., 1:-1]), x[..., 2:]).clamp_(0, 1)
-        limits.append(torch.stack([x] * 4, dim=-1).flatten(3)[:, :, :, None])
+        limits.append(x.repeat_interleave(4, 3)[:, :, :, None])
     return limits
 
 
@@ -191,5 +197,4 @@ def _pooled(x: Tensor) -> Tensor:
 
 
 def _repeated(x: Tensor) -> Tensor:
-    columns = torch.stack([x, x], dim=3).flatten(2)
-    return torch.stack([columns, columns], dim=2).flatten(1, 2)
+    return F.interpolate(x[:, None], scale_factor=2)[:, 0]

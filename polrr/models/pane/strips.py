@@ -33,7 +33,9 @@ def by_strips(
     @torch.inference_mode()
     def fill(top: int) -> None:
         bottom = min(top + step, height)
-        image[:, :, top:bottom] = function(top, bottom)
+        # A colour at a time, since torch is slow to copy three values at a time.
+        for colour, rows in enumerate(function(top, bottom).unbind(1)):
+            image[:, colour, top:bottom] = rows
 
     core_by_core(fill, range(0, height, step))
     return image
