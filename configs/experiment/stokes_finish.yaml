@@ -5,6 +5,9 @@ defaults:
   - _self_
 
 seed: 1
+# Light from behind office glazing is often strongly polarized, and broken up by blinds.
+simulation:
+  glass: {layered: 0.14, blinds: 0.08, polarized_scene: 0.1}
 data:
   batch_size: 8
   scene_bank: 3072
@@ -12,8 +15,8 @@ data:
   view_sides: [128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 256]
   view_forms: [mono_stack, mono_stack, mono_stack, stack, stack, stack, stack, mono, mono, colour]
 optim:
-  lr: 6.0e-4
-  muon_lr: 3.0e-3
+  lr: 4.0e-4
+  muon_lr: 2.0e-3
   warmup_steps: 30
   decay_share: 1.0
   average: null
