@@ -15,7 +15,6 @@ augment:
   crop: 384
   subsample: 0.0
   flips_and_turns: true
-# No Muon, which is slow without bf16.
 optim:
   lr: 7.0e-5
   betas: [0.9, 0.99]

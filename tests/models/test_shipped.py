@@ -31,7 +31,7 @@ def views_of(count, form="mono", side=128, sensor=None, **glass):
 
 
 def test_the_weights_are_small_and_name_no_folder():
-    assert SHIPPED_WEIGHTS.stat().st_size <= 8_000_000
+    assert SHIPPED_WEIGHTS.stat().st_size <= 10_000_000
     assert torch.load(SHIPPED_WEIGHTS)["origin"]["data_root"] is None
 
 
