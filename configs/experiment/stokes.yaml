@@ -1,5 +1,5 @@
 # @package _global_
-# The first stage of the shipped weights: many small views. stokes_finish is the second, and
+# The first stage of polrr's own model: many small views. stokes_finish is the second, and
 # docs/model_card.md has both commands. Given data.root, every other step takes its pairs.
 defaults:
   - override /model: stokes
@@ -32,7 +32,7 @@ optim:
   drop_at_epoch: null
   average: 0.998
 trainer:
-  max_steps: 32000
+  max_steps: 9250
   log_every: 100
   validate_every: 4000
   save_every: 250
