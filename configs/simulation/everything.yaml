@@ -1,4 +1,4 @@
-# All that a camera may see: what the shipped model was trained on.
+# All that a camera may see.
 defaults:
   - default
   - _self_

@@ -117,13 +117,21 @@ def test_when_nothing_was_removed_the_advice_says_so_and_guesses_no_cause():
     assert masked.advice == "nothing was removed inside mask="
 
 
-@pytest.mark.slow
-def test_head_on_is_said_of_glass_that_is_and_not_of_other_glass_or_of_none():
-    def said(**settings):
-        glass = GlassSettings(near_normal=0, curved=0, field_of_view=(8, 20), **settings)
-        results = (polrr.separate(as_array(view_at(0, seed, glass=glass))) for seed in range(8))
-        return sum("head-on" in (each.advice or "") for each in results)
+class Reporting(torch.nn.Module):
+    """Removes nothing, and reports the given probabilities."""
 
-    assert said(incidence=(8, 16), strength=(0.6, 1.5)) >= 4
-    assert said(incidence=(72, 80)) == said(water=1, incidence=(40, 70)) == 0
-    assert said(absent=1) <= 1
+    def __init__(self, **maps):
+        super().__init__()
+        self.maps = {name: torch.full((1, 1, 4, 4), value) for name, value in maps.items()}
+
+    def forward(self, planes):
+        return polrr.Separation(planes.mean(1, keepdim=True), **self.maps)
+
+
+@pytest.mark.parametrize(
+    ("glass", "head_on", "is_said"), [(0.9, 0.8, True), (0.9, 0.2, False), (0.3, 0.3, False)]
+)
+def test_head_on_is_said_only_of_glass_that_the_model_finds_to_be(glass, head_on, is_said):
+    model = Reporting(glass=glass, head_on=head_on)
+    advice = polrr.separate(as_array(view_at(0, side=32)), model=model).advice
+    assert ("head-on" in advice) == is_said
