@@ -217,4 +217,6 @@ def test_a_files_layers_do_not_depend_on_the_numbered_files_before_it():
         save(Path(f"in/f{time}.png"), as_array(view_at(time, side=32, speed=1)))
     run("predict", "input=in", "output=all")
     run("predict", "input=in/f2.png", "output=one")
-    assert np.array_equal(*(load_image(f"{x}/f2_transmission.png") for x in ("all", "one")))
+    among, alone = (load_image(f"{x}/f2_transmission.png").astype(int) for x in ("all", "one"))
+    # A folder gives the model fewer threads, which may round a 16-bit code the other way.
+    assert np.abs(among - alone).max() <= 1
