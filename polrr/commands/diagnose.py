@@ -1,4 +1,4 @@
-"""`diagnose`: check captures, or a pair, while the tripod is still up."""
+"""`diagnose`: check captures, or a pair, before the camera is moved."""
 
 import logging
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ def _diagnose(scene: dict[str, Capture], reader: Reader, output: Path) -> dict[s
         misreading = own.misreading(reader.checks_beside(capture, frame, own))
         findings[name] = diagnosis.shot_findings(frame, own, misreading)
         if frame is frames[0] and not misreading:
-            findings[name].append(_outlook(Stream(interval=1).process(frame)))
+            findings[name].append(_outlook(Stream(device="cpu").process(frame)))
     shots = [frame.frames() for frame in frames]
     for name, shot in zip(scene, shots, strict=True):
         diagnosis.write_shot_pictures(shot, output / name)
