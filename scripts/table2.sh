@@ -3,7 +3,7 @@
 #
 #   bash scripts/table2.sh data/table runs/learned [key=value ...]
 #
-# Each has the number of steps that took about two minutes of one core.
+# Each has the number of steps that took about three minutes of one core of a Zen 3.
 set -euo pipefail
 data=$1 runs=$2
 shift 2
@@ -29,11 +29,11 @@ hypercolumn=(model.feature_scale=0.01 "loss.feature_t.layers=[conv1_2,conv2_2]"
   loss.adversarial.width=8 loss.adversarial.weight=0.001)
 
 #     name       label           batch crop steps
-train reflectnet ReflectNet      4     64   1060 model=reflectnet loss=reflectnet model.width=16 optim.lr=5e-3
-train bdn        BDN             8     64   2610 model=bdn loss=bdn model.width=12 model.depth=5 loss.adversarial.width=8
-train wen        "Wen et al."    4     96   2650 model=wen loss=wen model.width=12 model.depth=4
-train errnet     ERRNet          4     48   1850 model=errnet loss=errnet model.width=32 model.blocks=3 "${hypercolumn[@]}"
-train zhang      "Zhang et al."  4     48   1340 model=zhang loss=zhang model.width=16 "${hypercolumn[@]}"
-train paper      "Paper's model" 8     24   2950 "${two_unets[@]}"
-train rp2pn      RP2PN           4     24   2000 model=rp2pn loss=rp2pn "${two_unets[@]}"
-train stokes     "Stokes model"  8     64   1570 model=stokes loss=pane optim.lr=2e-3 optim.muon_lr=1e-2 optim.weight_decay=0.02
+train reflectnet ReflectNet      4     64   1730 model=reflectnet loss=reflectnet model.width=16 optim.lr=5e-3
+train bdn        BDN             8     64   2180 model=bdn loss=bdn model.width=12 model.depth=5 loss.adversarial.width=8
+train wen        "Wen et al."    4     96   2890 model=wen loss=wen model.width=12 model.depth=4
+train errnet     ERRNet          4     48   910  model=errnet loss=errnet model.width=32 model.blocks=3 "${hypercolumn[@]}"
+train zhang      "Zhang et al."  4     48   900  model=zhang loss=zhang model.width=16 "${hypercolumn[@]}"
+train paper      "Paper's model" 8     24   1270 "${two_unets[@]}"
+train rp2pn      RP2PN           4     24   950  model=rp2pn loss=rp2pn "${two_unets[@]}"
+train stokes     "Stokes model"  8     64   700  model=stokes loss=pane optim.lr=2e-3 optim.muon_lr=1e-2 optim.weight_decay=0.02

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from polrr.camera.images import write_png
 from polrr.evaluation.metrics import psnr
@@ -35,7 +36,8 @@ def pncc_against_mixing(vgg: VGG, images: Tensor) -> dict[str, Tensor]:
     curves = {}
     for name, normalize in (("with normalization", True), ("without", False)):
         loss = PNCCLoss(vgg, normalize=normalize)
-        values = [[loss(t + (1 - a) * r, a * r) for a in ALPHAS] for t, r in images[:, :, None]]
+        pairs = tqdm(images[:, :, None], f"PNCC {name}", disable=None)
+        values = [[loss(t + (1 - a) * r, a * r) for a in ALPHAS] for t, r in pairs]
         curves[name] = torch.tensor(values).mean(0)
     return curves
 
