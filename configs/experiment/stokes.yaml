@@ -1,6 +1,6 @@
 # @package _global_
 # The first stage of polrr's own model: many small views. stokes_finish is the second, and
-# docs/model_card.md has both commands. Given data.root, every other step takes its pairs.
+# docs/model_card.md has the commands. Given data.root, every other step takes its pairs.
 defaults:
   - override /model: stokes
   - override /loss: pane
@@ -8,6 +8,7 @@ defaults:
 
 simulation:
   masked: 0.12
+  glass: {glossy_screens: 0.0}  # They are added partway through the second stage.
 data:
   batch_size: 16
   simulated_share: 0.5

@@ -27,6 +27,7 @@ glass:
   polarized_scene: 0.0          # drawn for each layer: its light is up to 0.6 polarized
   matte_scene: 0.0              # drawn for each layer: it keeps 0.15 to 0.7 of its own polarization
   screens: 0.0                  # of the views without glass. Those with glass get a sixth as many
+  glossy_screens: 0.0           # of the screens: the room shows faintly in them
 sensor:
   exposure: [0.25, 1.05]        # the level of the mean plus three standard deviations
   contrast: [0.93, 1.0]         # the degree that fully polarized light shows

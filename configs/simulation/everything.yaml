@@ -27,6 +27,7 @@ glass:
   polarized_scene: 0.05
   matte_scene: 0.6
   screens: 0.45
+  glossy_screens: 0.6
 sensor:
   contrast: [0.95, 1.0]
   imbalance: 0.015

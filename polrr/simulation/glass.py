@@ -51,6 +51,7 @@ class GlassSettings:
     polarized_scene: float = 0.0  # drawn for each layer: its light is up to 0.6 polarized
     matte_scene: float = 0.0  # drawn for each layer: it keeps 0.15 to 0.7 of its own polarization
     screens: float = 0.0  # of the views without glass. Those with glass get a sixth as many
+    glossy_screens: float = 0.0  # of the screens: the room shows faintly in them
 
     def __post_init__(self) -> None:
         for name in (each.name for each in fields(self)):

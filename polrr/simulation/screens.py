@@ -11,7 +11,9 @@ from polrr.simulation.rng import BatchRNG
 MOST_SCREENS = 3
 
 
-def with_screens(scene: Tensor, picture: Tensor, is_shown: Tensor, rng: BatchRNG) -> Tensor:
+def with_screens(
+    scene: Tensor, picture: Tensor, is_shown: Tensor, is_glossy: Tensor, rng: BatchRNG
+) -> Tensor:
     """Put screens that show `picture`, `(B, C, H, W)`, into `(B, C, 3, H, W)` Stokes images."""
     colours, size = scene.shape[1], (scene.shape[3], scene.shape[4])
     points = coordinates(size, rng.device)
@@ -39,6 +41,8 @@ def with_screens(scene: Tensor, picture: Tensor, is_shown: Tensor, rng: BatchRNG
     # The room's light, scattered by the screen's face and by the lens.
     pedestal = rng.uniform(0, 0.9).square() * rng.chance(0.75) * (1 + 0.2 * gradient())
     shown = torch.stack([light + pedestal, polarized * phase.cos(), polarized * phase.sin()], dim=2)
+    # A faint second layer with edges of its own does not make a screen glass.
+    shown += scene * (rng.uniform(0, 0.2) * is_glossy)[..., None]
 
     sharpness = max(size) / 3
     lit = (depth * sharpness).clamp_(0, 1)

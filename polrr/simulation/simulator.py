@@ -110,9 +110,8 @@ def _transmitted(
     has_glass = panes.glass.amax((2, 3), keepdim=True) > 0
     if settings.screens:
         picture = _sample(scenes[:, :, 0], torch.zeros_like(panes.glass) + rng.uniform(1, 3), rng)
-        light = with_screens(
-            light, picture, rng.chance(settings.screens / (1 + 5 * has_glass)), rng
-        )
+        is_shown = rng.chance(settings.screens / (1 + 5 * has_glass))
+        light = with_screens(light, picture, is_shown, rng.chance(settings.glossy_screens), rng)
 
     # Half of the polarized scenes add to the glass's own effect, as light through more glass does.
     own = F.normalize(optics.transmits[..., 1:, 0].mean((1, 2)), dim=1)[..., None, None]

@@ -198,6 +198,16 @@ def test_screens_are_polarized_and_belong_to_t():
     assert degree.amax((1, 2)).min() > 0.05 and degree.max() > 0.85
 
 
+def test_a_glossy_screen_adds_a_faint_layer_to_t_and_none_to_r():
+    matte, glossy = (
+        simulate(UNPOLARIZED, range(8), (48, 48), glass, SensorSettings(), "mono_stack")
+        for glass in (GlassSettings(absent=1, screens=1, glossy_screens=x) for x in (0, 1))
+    )
+    added = (glossy.transmitted - matte.transmitted)[:, 0, 0]
+    assert glossy.reflected.abs().max() == 0
+    assert added.min() == 0 and added.amax((1, 2)).min() > 0 and added.max() <= 0.2
+
+
 def test_what_lies_outside_a_users_mask_stays_in_t():
     views = views_of("stack", window=1)
     masked = views.masked()
