@@ -8,7 +8,7 @@ defaults:
 
 simulation:
   masked: 0.12
-  glass: {glossy_screens: 0.0}  # They are added partway through the second stage.
+  glass: {glossy_screens: 0.0}  # As for the shipped weights.
 data:
   batch_size: 16
   simulated_share: 0.5

@@ -135,3 +135,15 @@ def test_head_on_is_said_only_of_glass_that_the_model_finds_to_be(glass, head_on
     model = Reporting(glass=glass, head_on=head_on)
     advice = polrr.separate(as_array(view_at(0, side=32)), model=model).advice
     assert ("head-on" in advice) == is_said
+
+
+@pytest.mark.slow
+def test_head_on_is_said_of_glass_that_is_and_not_of_other_glass_or_of_none():
+    def said(**settings):
+        glass = GlassSettings(near_normal=0, curved=0, field_of_view=(8, 20), **settings)
+        results = (polrr.separate(as_array(view_at(0, seed, glass=glass))) for seed in range(8))
+        return sum("head-on" in (each.advice or "") for each in results)
+
+    assert said(incidence=(8, 16), strength=(0.6, 1.5)) >= 4
+    assert said(incidence=(72, 80)) == said(water=1, incidence=(40, 70)) == 0
+    assert said(absent=1) <= 1
