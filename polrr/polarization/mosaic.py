@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from polrr.polarization.stokes import ANGLES
+from polrr.utils.hardware import constant
 
 # The angles of one tile in reading order, on Sony's IMX250MZR and IMX250MYR.
 SONY_LAYOUT = (90, 45, 135, 0)
@@ -66,7 +67,6 @@ def demosaic(mosaic: Tensor, layout: Layout = SONY_LAYOUT) -> Tensor:
 def debayer(planes: Tensor, pattern: str, colours: str = "RGB") -> Tensor:
     """Colour planes `(C, 4, H, W)` from `(4, H, W)` planes that each hold a Bayer `pattern`."""
     height, width = planes.shape[-2:]
-    tiles = torch.tensor([[site == colour for site in pattern] for colour in colours])
-    tiles = tiles.to(planes, non_blocking=True).view(-1, 1, 2, 2)
-    known = tiles.tile((height + 1) // 2, (width + 1) // 2)
+    tiles = constant([[site == colour for site in pattern] for colour in colours], planes)
+    known = tiles.view(-1, 1, 2, 2).tile((height + 1) // 2, (width + 1) // 2)
     return interpolate_samples(planes[None], known[..., :height, :width])

@@ -5,6 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from polrr.utils.hardware import constant
+
 ANGLES = (0, 45, 90, 135)
 OVEREXPOSURE = 0.98
 
@@ -67,5 +69,5 @@ def from_angles(images: Tensor, angles: tuple[float, ...]) -> Tensor:
     Three distinct angles determine them exactly, as in I4 = I1 + I3 - I2.
     """
     weights = (_malus(ANGLES) @ np.linalg.pinv(_malus(angles))).round(12)
-    planes = images.new_tensor(weights) @ images.flatten(-2)
+    planes = constant(weights, images) @ images.flatten(-2)
     return planes.unflatten(-1, images.shape[-2:]).clamp(0, 1)

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from polrr.utils.errors import UserError, require
 
@@ -118,6 +120,21 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 def is_eager_inference() -> bool:
     """True with autograd off and no export running."""
     return not (torch.is_grad_enabled() or torch.compiler.is_exporting())
+
+
+def constant(values: ArrayLike, like: torch.Tensor) -> torch.Tensor:
+    """`like.new_tensor(values)`, made once: an upload waits for a GPU, and no graph can hold it."""
+    make = _new_constant if torch.compiler.is_exporting() else _kept_constant
+    flat = make(tuple(np.ravel(values).tolist()), like.dtype, like.device)
+    return flat.view(np.shape(values))
+
+
+def _new_constant(values: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    return torch.tensor(values, dtype=dtype, device=device)
+
+
+# Made outside inference mode, since training may ask for the same values later.
+_kept_constant = cache(torch.inference_mode(False)(_new_constant))
 
 
 def full_precision(tensor: torch.Tensor) -> torch.autocast:

@@ -13,6 +13,7 @@ from polrr.polarization.mosaic import binomial_blur
 from polrr.polarization.resizing import resize
 from polrr.polarization.stokes import stokes
 from polrr.polarization.symmetry import SYMMETRIES, Symmetry
+from polrr.utils.hardware import constant
 
 # How each channel of `appearance` and of the edges changes in a mirror, which negates U.
 APPEARANCE_PARITY = (1, 1, -1, 1, 1, -1, 1)
@@ -122,7 +123,7 @@ def symmetrized(
     """The network's mean over flips and turns. A parity is each channel's sign in a mirror."""
 
     def moved(x: Tensor, parity: Sequence[int], symmetry: Symmetry) -> Tensor:
-        return symmetry.of_image(x * x.new_tensor(parity).view(-1, 1, 1) if symmetry.mirror else x)
+        return symmetry.of_image(x * constant(parity, x).view(-1, 1, 1) if symmetry.mirror else x)
 
     views = [torch.cat([moved(*given, each) for each in symmetries]) for given in inputs]
     outputs = network(*views).unflatten(0, (len(symmetries), -1)).unbind()
