@@ -23,28 +23,40 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in (each for each in group["params"] if each.grad is not None):
-                gradient, state = weight.grad.movedim(1, -1).flatten(1), self.state[weight]
-                if not state:
-                    state["momentum_buffer"] = torch.zeros_like(gradient)
-                momentum = state["momentum_buffer"].lerp_(gradient, 1 - group["momentum"])
-                update = orthogonalized(gradient.lerp(momentum, group["momentum"]))
+            weights = [each for each in group["params"] if each.grad is not None]
+            directions = [self._direction(each, group["momentum"]) for each in weights]
+            for weight, update in zip(weights, orthogonalized(directions), strict=True):
                 rate = group["lr"] * max(1, update.shape[0] / update.shape[1]) ** 0.5
                 target = weight.mul_(1 - group["lr"] * group["weight_decay"]).movedim(1, -1)
-                target.sub_(update.view_as(target), alpha=rate)
+                target.sub_(update.reshape_as(target), alpha=rate)
+
+    def _direction(self, weight: Tensor, decay: float) -> Tensor:
+        """Nesterov's momentum, as a matrix."""
+        assert weight.grad is not None
+        gradient, state = weight.grad.movedim(1, -1).flatten(1), self.state[weight]
+        if not state:
+            state["momentum_buffer"] = torch.zeros_like(gradient)
+        return gradient.lerp(state["momentum_buffer"].lerp_(gradient, 1 - decay), decay)
 
 
-def orthogonalized(matrix: Tensor) -> Tensor:
-    """Iterates on the small Gram matrix, so that the wide one is multiplied only twice."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalized(matrix.T).T.contiguous()
+def orthogonalized(matrices: list[Tensor]) -> list[Tensor]:
+    """Iterates on the small Gram matrices, and on all of one size at once."""
+    wide = [x.T if len(x) > x.shape[1] else x for x in matrices]
+    roots = {
+        size: iter(_inverse_roots(torch.stack([x @ x.T for x in wide if len(x) == size])))
+        for size in set(map(len, wide))
+    }
+    results = (next(roots[len(x)]) @ x for x in wide)
+    return [x if x.shape == old.shape else x.T for x, old in zip(results, matrices, strict=True)]
+
+
+def _inverse_roots(grams: Tensor) -> Tensor:
+    """Roughly G^(-1/2) for each of `(B, N, N)`."""
     linear, cubic, quintic = COEFFICIENTS
-    matrix = matrix / matrix.norm().clamp_min(1e-7)
-    gram = matrix @ matrix.T
-    product = identity = torch.eye(len(gram), device=gram.device)
+    power = grams.diagonal(0, 1, 2).sum(1).clamp_min(1e-14).view(-1, 1, 1)
+    identity = torch.eye(grams.shape[1], device=grams.device)
+    product, grams = identity * power.rsqrt(), grams / power
     for _ in range(ITERATIONS):
-        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic).add_(
-            identity, alpha=linear
-        )
-        product, gram = factor @ product, factor @ gram @ factor
-    return product @ matrix
+        factor = grams.baddbmm(grams, grams, beta=cubic, alpha=quintic).add_(identity, alpha=linear)
+        product, grams = factor @ product, factor @ grams @ factor
+    return product

@@ -151,16 +151,19 @@ class Optimizer:
     @torch.no_grad()
     def _update_blindly(self, rate_factor: float, is_finite: Tensor) -> None:
         """Reading `is_finite` would make the host wait for a GPU, so a bad step is undone there."""
+        is_dropped = ~is_finite
         for parameter in self.parameters:
-            if parameter.grad is not None:  # Moments that this step creates must start at 0.
-                parameter.grad.masked_fill_(~is_finite, 0)
+            if parameter.grad is not None:  # So the update is finite, and new moments start at 0.
+                parameter.grad.masked_fill_(is_dropped, 0)
         states = (state for optimizer in self.parts for state in optimizer.state.values())
         moments = [x for state in states for x in state.values() if isinstance(x, Tensor)]
-        tensors = [x for x in (*self.parameters, *moments) if x.device == is_finite.device]
-        before = [each.clone() for each in tensors]
+        on_device = (x for x in (*self.parameters, *moments) if x.device == is_finite.device)
+        tensors = [x for x in on_device if x.is_floating_point()]
+        # Times 0 or 1, since `where` would launch a kernel for each tensor.
+        before = torch._foreach_mul(tensors, is_dropped.float())
         self._update(rate_factor)
-        for new, old in zip(tensors, before, strict=True):
-            torch.where(is_finite, new, old, out=new)
+        torch._foreach_mul_(tensors, is_finite.float())
+        torch._foreach_add_(tensors, before)
 
     def validated(self, error: float) -> None:
         """For the one scheduler that follows the validation error rather than the steps."""
