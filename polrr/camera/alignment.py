@@ -6,6 +6,7 @@ of band-passed square roots. Coarse to fine, that follows the layer with the str
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -50,7 +51,7 @@ def find_warps(shots: Sequence[NDArray[Any]]) -> list[Warp] | None:
     shape = shots[0].shape
     top, left = (int(MARGIN * side) for side in shape)
     shots = [shot[top : shape[0] - top, left : shape[1] - left] for shot in shots]
-    if min(shots[0].shape) < 2 * SHORTEST_SIDE or all(map(_is_still, shots, shots[1:])):
+    if min(shots[0].shape) < 2 * SHORTEST_SIDE or all(_is_still(*x) for x in pairwise(shots)):
         return None
     pyramids = [_pyramid(shot) for shot in shots]
     reference = pyramids[0]

@@ -63,7 +63,7 @@ class FrameChecks(NamedTuple):
             return None
         return "Linear light is assumed: if the camera applies gamma, set camera.gamma"
 
-    def misreading(self, others: Sequence["FrameChecks"]) -> str | None:
+    def misreading(self, others: Sequence[FrameChecks]) -> str | None:
         """Why to refuse the frame. `others` are of the same camera, and settle what it cannot."""
         if self.fault:
             return self.fault
@@ -81,7 +81,7 @@ class FrameChecks(NamedTuple):
             f" light. Set camera.gamma={gamma:g}, or turn gamma off in the camera."
         )
 
-    def accept(self, frame: RawFrame, others: Sequence["FrameChecks"], warn: bool) -> RawFrame:
+    def accept(self, frame: RawFrame, others: Sequence[FrameChecks], warn: bool) -> RawFrame:
         if fault := self.misreading(others):
             raise UserError(
                 f"{frame.source} {fault} If it is right as it is, set camera.checks=false."

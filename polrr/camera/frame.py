@@ -103,7 +103,7 @@ class RawFrame:
         camera: Camera,
         source: str,
         scale: Scale | None = None,
-    ) -> "RawFrame":
+    ) -> RawFrame:
         """`angles` is empty where one image holds the whole view."""
         image = values[0] if angles else values
         form: Any = "stack" if angles else "quad view" if camera.quad_view else "mosaic"
@@ -129,13 +129,13 @@ class RawFrame:
         """Of each angle's image."""
         return self._images()[0].shape
 
-    def with_scale(self, scale: Scale) -> "RawFrame":
+    def with_scale(self, scale: Scale) -> RawFrame:
         settings = replace(self.settings, white=scale.white)
         image = self.values[0] if settings.form == "stack" else self.values
         read_as = _describe(image, settings, scale)
         return replace(self, settings=settings, scale=scale, read_as=read_as)
 
-    def with_note(self, note: str | None) -> "RawFrame":
+    def with_note(self, note: str | None) -> RawFrame:
         return replace(self, read_as=f"{self.read_as}. {note}") if note else self
 
     def frames(self) -> Frames:

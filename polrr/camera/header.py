@@ -30,7 +30,7 @@ class Tag(NamedTuple):
         return json.dumps(self._asdict())
 
     @classmethod
-    def parse(cls, text: str) -> "Tag":
+    def parse(cls, text: str) -> Tag:
         fields = json.loads(text)
         return cls(fields["layout"] and tuple(fields["layout"]), fields["bayer"])
 

@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     # The frame's brightest value if it bears on the camera's other frames, and otherwise 0.
     top: int = 0
 
-    def settled_by(self, others: Iterable["Scale"]) -> "Scale":
+    def settled_by(self, others: Iterable[Scale]) -> Scale:
         """An assumed scale gives way to that of the brightest other frame."""
         if not self.is_assumed:
             return self

@@ -27,7 +27,7 @@ def exif_tags(block: bytes) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):
             exif.load(block)
             tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
-    except (SyntaxError, struct.error):
+    except SyntaxError, struct.error:
         return {}
     return {ExifTags.TAGS.get(code, ""): value for code, value in tags.items()}
 
@@ -59,7 +59,7 @@ def _has_srgb_curve(profile: bytes) -> bool:
         shown = ImageCms.profileToProfile(
             grey, stated, ImageCms.createProfile("sRGB"), outputMode="RGB"
         )
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return False
     return shown is not None and abs(shown.tobytes()[1] - 128) <= 2
 

@@ -81,7 +81,7 @@ class Reader:
 
     def finish(self, captures: Sequence[Capture], loaded: list[RawFrame]) -> list[RawFrame]:
         """Match the shots of each stack, and refuse a first frame that is being misread."""
-        frames = list(map(self.matched, captures, loaded))
+        frames = list(map(self.matched, captures, loaded, strict=True))
         if self.camera.checks and not frames[0].header.tag:
             own = check_frame(frames[0], self.camera)
             others = self.checks_beside(captures[0], frames[0], own)

@@ -173,7 +173,7 @@ def _numbered(packets: list[Packet], container: Any, stream: av.VideoStream) -> 
     return found + [None] * is_short
 
 
-def _checksum_holds(packet: "av.Packet[Any]") -> bool:
+def _checksum_holds(packet: av.Packet[Any]) -> bool:
     """FFV1's decoder hides a slice whose CRC fails. It is zlib's CRC with the bits reversed."""
     return zlib.crc32(bytes(packet).translate(BITS_REVERSED), 0xFFFFFFFF) == 0xFFFFFFFF
 
@@ -185,7 +185,7 @@ def _values(frame: av.VideoFrame) -> NDArray[Any]:
         return frame.to_ndarray(format="rgb48le" if is_wide else "rgb24")
     # The first plane as it is. Converting it would rescale it, or demosaic it.
     plane, kind = frame.planes[0], (">u2" if pixels.is_big_endian else "<u2") if is_wide else "u1"
-    rows = np.frombuffer(plane, kind).reshape(frame.height, -1)  # type: ignore[call-overload]
+    rows = np.frombuffer(plane, kind).reshape(frame.height, -1)
     return rows[:: -1 if plane.line_size < 0 else 1, : frame.width].copy()
 
 

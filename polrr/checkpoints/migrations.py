@@ -28,7 +28,7 @@ def format_1_origin(path: Path, data_root: str | None, config: Content | None = 
             camera = config["camera"] if config["data"]["root"] else None
             recipe = recipe_digest(config, data_root or config["data"]["root"])
             return Origin(recipe, config["seed"], POLARRR, camera, data_root)
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
+    except OSError, yaml.YAMLError, KeyError, TypeError:
         pass
     return Origin(data_root=data_root)
 

@@ -29,7 +29,7 @@ ITEM = re.compile(r"""\s*"[^"]*"|\s*'[^']*'|(?:\$\{[^}]*\}|[^,])+""")
 
 
 def for_hydra(arguments: list[str], schema: type) -> list[str]:
-    """The overrides and then the flags, since Hydra 1.3 takes no flag between two overrides."""
+    """The overrides in Hydra's grammar, and then the flags as they are."""
     overrides: list[str] = []
     flags: list[str] = []
     for before, word in zip(["", *arguments], arguments, strict=False):

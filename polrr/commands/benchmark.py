@@ -63,7 +63,7 @@ class Config(ComputeConfig):
         require(self.repeats > 0, "repeats", self.repeats, "1 or more")
 
 
-@hydra.main(config_name="benchmark", version_base="1.3")
+@hydra.main(config_name="benchmark")
 @job(Config)
 def main(config: Config) -> None:
     path = output_folder(config.output, "benchmark") / "benchmark.csv"

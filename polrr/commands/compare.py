@@ -32,7 +32,7 @@ class Config:
         require(self.pictures >= 0, "pictures", self.pictures, "0 or more")
 
 
-@hydra.main(config_name="compare", version_base="1.3")
+@hydra.main(config_name="compare")
 @job(Config)
 def main(config: Config) -> None:
     rows = read_rows([Path(folder) for each in config.evals for folder in matching(each)])

@@ -35,7 +35,7 @@ def adjust_arguments(arguments: list[str]) -> list[str]:
     return [re.sub("^vgg=", "vgg.weights=", each) for each in arguments]
 
 
-@hydra.main(config_name="convert", version_base="1.3")
+@hydra.main(config_name="convert")
 @job(Config)
 def main(config: Config) -> None:
     source = Path(config.checkpoint)

@@ -56,7 +56,7 @@ class Config(ComputeConfig, FitSettings):
         require(self.side >= SMALLEST_SIDE, "side", self.side, f"{SMALLEST_SIDE} or more")
 
 
-@hydra.main(config_name="decompose", version_base="1.3")
+@hydra.main(config_name="decompose")
 @job(Config)
 def main(config: Config) -> None:
     terms = parse_terms(config.loss)
@@ -110,7 +110,9 @@ def _scores(layers: Tensor, truths: Tensor, mixtures: Tensor) -> dict[str, Any]:
     """Nothing says which layer is which, so each score takes the better of the two orders."""
 
     def orders(pair: Tensor) -> list[float]:
-        return [sum(map(psnr, ordered, truths)) / 2 for ordered in (pair, pair.flip(0))]
+        return [
+            sum(map(psnr, ordered, truths, strict=True)) / 2 for ordered in (pair, pair.flip(0))
+        ]
 
     halves = (mixtures / 2).expand_as(truths)
     return {

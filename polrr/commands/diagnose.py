@@ -33,7 +33,7 @@ class Config:
     camera: Camera
 
 
-@hydra.main(config_name="diagnose", version_base="1.3")
+@hydra.main(config_name="diagnose")
 @job(Config)
 def main(config: Config) -> None:
     captures = input_captures(config.input, config.camera, config.output)
@@ -66,7 +66,7 @@ def main(config: Config) -> None:
 
 def _diagnose(scene: dict[str, Capture], reader: Reader, output: Path) -> dict[str, list[Finding]]:
     captures = list(scene.values())
-    frames = list(map(reader.matched, captures, reader.load(captures)))
+    frames = list(map(reader.matched, captures, reader.load(captures), strict=True))
     require_same_size(frames[0], frames[-1])
     findings = {}
     for (name, capture), frame in zip(scene.items(), frames, strict=True):

@@ -50,7 +50,7 @@ class Config(MethodConfig):
             raise UserError("predictions= replaces checkpoint= and method=. Give only one.")
 
 
-@hydra.main(config_name="eval", version_base="1.3")
+@hydra.main(config_name="eval")
 @job(Config)
 def main(config: Config) -> None:
     protocol = PROTOCOLS[config.protocol]

@@ -31,7 +31,7 @@ class Config:
         require(describes, "takes", self.takes, "mosaic, which is what camera settings describe")
 
 
-@hydra.main(config_name="export", version_base="1.3")
+@hydra.main(config_name="export")
 @job(Config)
 def main(config: Config) -> None:
     model = load(config.checkpoint, precision="fp32", model_class=config.model_class)

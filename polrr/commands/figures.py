@@ -35,7 +35,7 @@ class Config:
         require(self.pairs > 0, "pairs", self.pairs, "1 or more")
 
 
-@hydra.main(config_name="figures", version_base="1.3")
+@hydra.main(config_name="figures")
 @job(Config)
 def main(config: Config) -> None:
     source = SceneSource(SceneSettings(config.photographs, procedural=0), Camera())

@@ -37,7 +37,7 @@ class Config:
         require(self.bits in (8, 16), "bits", self.bits, "8 or 16")
 
 
-@hydra.main(config_name="inputs", version_base="1.3")
+@hydra.main(config_name="inputs")
 @job(Config)
 def main(config: Config) -> None:
     dataset = open_dataset(config.dataset, config.data.path(), config.split, config.camera)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -27,10 +27,8 @@ from polrr.utils.memory import fitting_in_memory
 
 log = logging.getLogger(__name__)
 
-Config = TypeVar("Config")
 
-
-def job(
+def job[Config](
     schema: type[Config], incidental: Sequence[str] = ("output",)
 ) -> Callable[[Callable[[Config], Any]], Callable[[DictConfig], Any]]:
     """Goes under `@hydra.main`, and gives the command its config as a `schema`.
@@ -58,7 +56,7 @@ def job(
     return decorate
 
 
-def checked(schema: type[Config], values: Any) -> Config:
+def checked[Config](schema: type[Config], values: Any) -> Config:
     """This also catches the typos in an experiment's file, which Hydra lets in."""
     try:
         merged = OmegaConf.merge(OmegaConf.structured(schema), values)

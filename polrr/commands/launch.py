@@ -5,7 +5,6 @@ import os
 import re
 import sys
 import traceback
-import warnings
 
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, OverrideParseException
@@ -20,12 +19,10 @@ INTERRUPTED = 130
 
 def launch(name: str, arguments: list[str]) -> None:
     """A command has a `main` and its `Config`. It may also have an `adjust_arguments`."""
-    # Hydra 1.3 needs these two. 1.4, which Python 3.14 needs, deprecates them.
-    warnings.filterwarnings("ignore", r"\W*(The version_base|register_new_resolver)")
     command = importlib.import_module(f"polrr.commands.{name}")
     for plugin in (YamlFolder, SearchPath):
         Plugins.instance().register(plugin)
-    OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
+    OmegaConf.register_resolver("either", lambda first, second: first or second, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # So that Hydra raises its errors, and prints none.
     try:
         arguments = getattr(command, "adjust_arguments", list)(arguments)

@@ -38,7 +38,7 @@ class Config(MethodConfig):
     camera: Camera
 
 
-@hydra.main(config_name="predict", version_base="1.3")
+@hydra.main(config_name="predict")
 @job(Config)
 def main(config: Config) -> None:
     captures = input_captures(config.input, config.camera, config.output)

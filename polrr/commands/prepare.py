@@ -38,7 +38,7 @@ class Config(Splits):
     camera: Camera
 
 
-@hydra.main(config_name="prepare", version_base="1.3")
+@hydra.main(config_name="prepare")
 @job(Config)
 def main(config: Config) -> None:
     regions = read_regions(Path(config.regions)) if config.regions else {}

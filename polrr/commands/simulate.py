@@ -21,7 +21,7 @@ class Config(SetSettings):
     camera: Camera
 
 
-@hydra.main(config_name="simulate", version_base="1.3")
+@hydra.main(config_name="simulate")
 @job(Config)
 def main(config: Config) -> None:
     output = output_folder(config.output, "simulate")

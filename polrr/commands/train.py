@@ -30,7 +30,7 @@ from polrr.utils.hardware import describe_device
 log = logging.getLogger(__name__)
 
 
-@hydra.main(config_name="train", version_base="1.3")
+@hydra.main(config_name="train")
 @job(Config, incidental=OPERATIONAL_KEYS)
 def main(config: Config) -> None:
     if config.resume:

@@ -23,7 +23,7 @@ class Batch:
     names: list[str]
 
     @classmethod
-    def of_layers(cls, name: str, layers: Layers, wanted: Collection[str] = ()) -> "Batch":
+    def of_layers(cls, name: str, layers: Layers, wanted: Collection[str] = ()) -> Batch:
         """A target `NAME_planes`, a layer's angles as `(B, 4 C, H, W)`, is made only if wanted."""
         truths = {key: layer for key, layer in layers.items() if key != "mixed"}
         targets = {key: layer.intensity() for key, layer in truths.items()}
@@ -32,13 +32,13 @@ class Batch:
                 targets[f"{key}_planes"] = layer.planes().flatten(1, 2)
         return cls(layers["mixed"], targets, well_exposed(layers["mixed"]), [name])
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return self._map(lambda tensor: tensor.to(device, non_blocking=True))
 
-    def pinned(self) -> "Batch":
+    def pinned(self) -> Batch:
         return self._map(lambda tensor: tensor.contiguous().pin_memory())
 
-    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+    def _map(self, function: Callable[[Tensor], Tensor]) -> Batch:
         targets = {name: function(target) for name, target in self.targets.items()}
         frames, mask = self.frames.map(function), function(self.mask)
         return replace(self, frames=frames, targets=targets, mask=mask)

@@ -115,7 +115,7 @@ class CachedDataset:
                     name: Frames(file.get_tensor(name), layout and tuple(layout), bayer)
                     for name, (layout, bayer) in record.pop("forms").items()
                 }
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             return None
         return Example(**record, **layers)
 

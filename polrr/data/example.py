@@ -41,11 +41,11 @@ class Example:
             if part is not None
         }
 
-    def map(self, function: Callable[[Frames], Frames]) -> "Example":
+    def map(self, function: Callable[[Frames], Frames]) -> Example:
         changed: dict[str, Any] = {name: function(part) for name, part in self.given.items()}
         return replace(self, **changed)
 
-    def developed(self) -> "Example":
+    def developed(self) -> Example:
         """With every colour at every pixel, and nothing left of the mosaic."""
         return self.map(lambda part: Frames(part.planes()))
 
@@ -62,7 +62,7 @@ class Example:
         other = "reflection" if name == "transmission" else "transmission"
         return replace(self, **{other: rest}).given  # type: ignore[arg-type]
 
-    def check(self) -> "Example":
+    def check(self) -> Example:
         """Refuse what a dataset of the user's own may have got wrong."""
         if not isinstance(self.mixed, Frames) or self.mixed.samples.shape[:3:2] != (1, 4):
             raise UserError(f"{self.name}: `mixed` must be Frames of (1, C, 4, H, W) samples.")

@@ -32,7 +32,7 @@ class Row:
     label: str
     evals: dict[Path, Record]
 
-    def on(self, test_set: str) -> "Row":
+    def on(self, test_set: str) -> Row:
         return Row(self.label, {k: x for k, x in self.evals.items() if x["test_set"] == test_set})
 
     def scores(self, layer: str, metric: str) -> NDArray[np.float64] | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import av
 import numpy as np
@@ -37,7 +37,6 @@ from polrr.utils.parallel import threaded_map, threads_per_operation
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
 PREVIEW_SIDE = 640
 LAST_NUMBER = re.compile(r"[-_ .]*(page)?[0-9]+(?=[^0-9/]*$)")
 # Fewer numbered files than this make no video.
@@ -144,7 +143,7 @@ class FolderRun:
         frames = threaded_map(
             lambda each: self._guarded(each, reader.read, each), captures, threads
         )
-        return map(separate, captures, frames)
+        return map(separate, captures, frames, strict=True)
 
     def _write(self, capture: Capture, result: Result, is_filmed: bool) -> Row:
         paths = self.paths(capture.name)
@@ -183,7 +182,9 @@ class FolderRun:
         rate = stated or Fraction(self.frame_rate).limit_denominator(1001)
         write_film(self.film_path(series), pictures, rate)
 
-    def _guarded(self, subject: object, step: Callable[..., Value], *given: Any) -> Value | None:
+    def _guarded[Value](
+        self, subject: object, step: Callable[..., Value], *given: Any
+    ) -> Value | None:
         """The step's result, or None if it failed. Only a full disk ends the run."""
         try:
             with fitting_in_memory(str(subject)):

@@ -49,7 +49,7 @@ class Progress:
                 stack.enter_context(locked(self._folder.parent))
             try:
                 yield
-            except (KeyboardInterrupt, OSError):
+            except KeyboardInterrupt, OSError:
                 output = shlex.quote(str(self.output))
                 log.info(f"To finish, run the same command with output={output}")
                 raise

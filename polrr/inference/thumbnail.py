@@ -55,13 +55,13 @@ class Thumbnail:
         period = self._period * len(layer) // self._height
         return self._sites(np.atleast_3d(layer).transpose(2, 0, 1), period).mean((1, 2))
 
-    def change_since(self, earlier: "Thumbnail") -> float:
+    def change_since(self, earlier: Thumbnail) -> float:
         """The RMS difference of (I, Q, U) beyond the noise, as a share of the mean intensity."""
         change = self._small - earlier._small
         power = stokes(change).square().sum(0).mean() - NOISE * imbalance(change).square().mean()
         return float(power.clamp_min(0).sqrt()) / (self.level + earlier.level + 1e-9)
 
-    def shows_another_scene_than(self, earlier: "Thumbnail") -> bool:
+    def shows_another_scene_than(self, earlier: Thumbnail) -> bool:
         """Whatever the exposure. The mean polarization counts, since the glass may have turned."""
         ours, theirs = (stokes(each._small) / (2 * each.level + 1e-9) for each in (self, earlier))
         for image in (ours, theirs):

@@ -50,7 +50,7 @@ class Tone:
     white_balance: tuple[float, ...]
 
     @classmethod
-    def metered(cls, layer: Layer, mixed: Layer, is_raw: bool, given: ViewSettings) -> "Tone":
+    def metered(cls, layer: Layer, mixed: Layer, is_raw: bool, given: ViewSettings) -> Tone:
         """From samples `(C, h, w)` of a layer and of M. `is_raw` says that they are a sensor's."""
         pixels, mixture = (x[:, ::2, ::2].reshape(len(x), -1) for x in (layer, mixed))
         tone = cls(1.0, (1.0,) * len(pixels))
@@ -62,19 +62,19 @@ class Tone:
         exposure = max(HIGHLIGHT_LEVEL / max(highlights, HIGHLIGHT_LEVEL / MOST_GAIN), 1)
         return cls(exposure, balance).overridden(given)
 
-    def overridden(self, given: ViewSettings) -> "Tone":
+    def overridden(self, given: ViewSettings) -> Tone:
         balance = self.white_balance
         if given.white_balance is not None and len(balance) == 3:
             balance = tuple(map(float, given.white_balance))
         return Tone(given.exposure or self.exposure, balance)
 
-    def towards(self, target: "Tone") -> "Tone":
+    def towards(self, target: Tone) -> Tone:
         """The tone of a video's next frame, which follows the scene as a camera's would."""
 
         def step(old: float, new: float) -> float:
             return new * min(max((old / new) ** (1 - ADAPTATION), 1 / MOST_LAG), MOST_LAG)
 
-        balance = map(step, self.white_balance, target.white_balance)
+        balance = map(step, self.white_balance, target.white_balance, strict=True)
         return Tone(step(self.exposure, target.exposure), tuple(balance))
 
     def apply(self, layer: Layer, green: Layer | None = None) -> NDArray[np.uint8]:

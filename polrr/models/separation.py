@@ -45,7 +45,7 @@ class Separation:
         pairs = zip(LAYERS, (self.transmission, self.reflection), strict=True)
         return {name: layer for name, layer in pairs if layer is not None}
 
-    def map_layers(self, function: Callable[[Tensor], Tensor]) -> "Separation":
+    def map_layers(self, function: Callable[[Tensor], Tensor]) -> Separation:
         return Separation(*map(function, self.layers.values()), **self.named)
 
 

@@ -50,7 +50,7 @@ class VGG(nn.Module):
     def width_of(self, name: str) -> int:
         return len(self.layers[name].get_parameter("bias"))
 
-    def up_to(self, last: str) -> "VGG":
+    def up_to(self, last: str) -> VGG:
         """A copy of the layers as far as `last`: all that a model needs to carry."""
         names = list(self.layers)
         shorter = VGG(self.architecture)

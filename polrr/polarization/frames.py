@@ -70,15 +70,15 @@ class Frames:
         """`(B, colours, H, W)`: the mean of the angles, which is the unit of every layer."""
         return self.map(mean_of_angles).planes()[:, :, 0]
 
-    def map(self, function: Callable[[Tensor], Tensor]) -> "Frames":
+    def map(self, function: Callable[[Tensor], Tensor]) -> Frames:
         """With other samples at the same sites."""
         return Frames(function(self.samples), self.layout, self.bayer, self.mask)
 
-    def to(self, device: torch.device) -> "Frames":
+    def to(self, device: torch.device) -> Frames:
         mask = None if self.mask is None else self.mask.to(device)
         return Frames(self.samples.to(device), self.layout, self.bayer, mask)
 
-    def crop(self, top: int, left: int, height: int, width: int) -> "Frames":
+    def crop(self, top: int, left: int, height: int, width: int) -> Frames:
         """A window, in pixels of the planes. An odd offset shifts the colour pattern."""
         samples = self.samples[..., top : top + height, left : left + width]
         bayer = self._moved_bayer(lambda sites: sites[top % 2 :, left % 2 :])
@@ -87,7 +87,7 @@ class Frames:
             mask = mask[..., scale * top :, scale * left :][..., : scale * height, : scale * width]
         return Frames(samples, self.layout, bayer, mask)
 
-    def turned(self, symmetry: Symmetry) -> "Frames":
+    def turned(self, symmetry: Symmetry) -> Frames:
         """What the sensor would have given if it had been flipped and turned with the view."""
         layout = None
         if self.layout:

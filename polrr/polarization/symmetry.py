@@ -30,7 +30,7 @@ class Symmetry(NamedTuple):
         """Move the pixels and the angles of `(..., 4, H, W)`."""
         return self.of_image(planes[..., self.angle_order, :, :])
 
-    def inverse(self) -> "Symmetry":
+    def inverse(self) -> Symmetry:
         return self if self.mirror else Symmetry(False, -self.turns % 4)
 
 

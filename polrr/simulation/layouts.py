@@ -124,7 +124,7 @@ class SceneLayout:
     def _tree(self, x: float, foot: float, height: float) -> None:
         rise = np.linspace(0, 1, 8 + int(80 * height))
         reach = (1 - rise) ** self.rng.uniform(0.4, 1) * self.rng.uniform(0.15, 0.4)
-        left, right = reach * self.rng.uniform(0.4, 1.3, (2, len(rise)))
+        left, right = (reach * self.rng.uniform(0.4, 1.3, len(rise)) for _ in range(2))
         outline = np.stack([np.r_[-left, right[::-1]], -np.r_[rise, rise[::-1]]], axis=1)
         surface = Surface(x, foot - height / 2, height / 2, "rough")
         self._paint([outline * height + np.array([x, foot])], surface)

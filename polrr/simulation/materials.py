@@ -24,7 +24,7 @@ class Light:
     intensity: Image
     polarized: NDArray[Any]
 
-    def __add__(self, other: "Light") -> "Light":
+    def __add__(self, other: Light) -> Light:
         return Light(self.intensity + other.intensity, self.polarized + other.polarized)
 
 

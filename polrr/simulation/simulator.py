@@ -53,7 +53,7 @@ class Views:
             "head_on": glass * is_head_on,
         }
 
-    def masked(self) -> "Views":
+    def masked(self) -> Views:
         """With a user's mask, exact or roughly drawn. What lies outside it is to stay in T."""
         rng = self.sensor.rng
         rough = (self.glazing.depth > rng.uniform(-0.15, 0.04)).float()

@@ -74,7 +74,7 @@ class Batches:
             return None
         return len(self.stored.dataset) / self.samples_per_step / (1 - self.simulated_share)
 
-    def starting_at(self, first_step: int) -> Generator[list[Batch], None, None]:
+    def starting_at(self, first_step: int) -> Generator[list[Batch]]:
         """For each step, this rank's `accumulate` batches, on its device."""
         loaded = threaded_map(self._load, count(first_step), self.workers)
         for step, batches in enumerate(loaded, first_step):

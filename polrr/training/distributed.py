@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from polrr.utils.errors import UserError
 
-Value = TypeVar("Value")
 # The others wait this long while one rank downloads, simulates or fills the cache.
 PATIENCE = timedelta(hours=6)
 
@@ -29,7 +28,7 @@ class World:
     def is_main(self) -> bool:
         return self.rank == 0
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every rank's value, on every rank."""
         values = [value] * self.size
         if self.size > 1:
@@ -42,7 +41,7 @@ class World:
             dist.all_reduce(values, dist.ReduceOp.MAX, self.hosts)
         return values.tolist()
 
-    def on_main(self, work: Callable[[], Value]) -> Value:
+    def on_main[Value](self, work: Callable[[], Value]) -> Value:
         """Do `work` on rank 0 alone. All ranks get its result, or its error."""
         outcome: Any = None
         if self.is_main:
@@ -55,7 +54,7 @@ class World:
             raise outcome
         return outcome
 
-    def main_first(self, work: Callable[[], Value]) -> Value:
+    def main_first[Value](self, work: Callable[[], Value]) -> Value:
         """Do `work` on rank 0, which downloads or writes, and then on the others, which find it."""
         results = []
         self.on_main(lambda: results.append(work()))

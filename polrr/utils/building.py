@@ -82,7 +82,7 @@ class Spec:
         *,
         base: type = nn.Module,
         supplied: Collection[str] = ("vgg",),
-    ) -> "Spec":
+    ) -> Spec:
         """From the mapping at `key` in a config: `_target_`, and the arguments beside it.
 
         `supplied` names the arguments that `build` will be offered.

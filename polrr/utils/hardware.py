@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -57,8 +56,8 @@ def describe_device(device: torch.device, precision: str | None = None) -> str:
     if device.type == "cuda":
         details.append(torch.cuda.get_device_name(device))
     elif device.type == "cpu":
-        threads = torch.get_num_threads()
-        details += [_cpu_capabilities().get("cpu_name"), f"{threads} thread{'s' * (threads > 1)}"]
+        threads, name = torch.get_num_threads(), torch.cpu.get_capabilities().get("cpu_name")
+        details += [name, f"{threads} thread{'s' * (threads > 1)}"]
     if precision:
         details.append("bf16" if uses_bf16(device, precision) else "fp32")
     return f"{device} ({', '.join(filter(None, details))})" if details else str(device)
@@ -81,12 +80,6 @@ def _has_unused_card() -> bool:
     return not (hidden or _device_count("cuda")) and shutil.which("nvidia-smi") is not None
 
 
-def _cpu_capabilities() -> Mapping[str, Any]:
-    if hasattr(torch.cpu, "get_capabilities"):
-        return torch.cpu.get_capabilities()
-    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}  # All that torch 2.9 tells.
-
-
 @cache
 def has_fast_bf16(device_type: str) -> bool:
     """Where bf16 is only emulated, it is slower than fp32."""
@@ -96,7 +89,8 @@ def has_fast_bf16(device_type: str) -> bool:
         return False
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
     # oneDNN uses AMX only beside AVX512-BF16, which some virtual machines hide.
-    return bool(_cpu_capabilities().get("avx512_bf16")) and not LIMITS_BELOW_BF16.fullmatch(limit)
+    is_native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return is_native and not LIMITS_BELOW_BF16.fullmatch(limit)
 
 
 def check_precision(precision: str) -> None:

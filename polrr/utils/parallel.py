@@ -7,23 +7,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Barrier
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # Each thread holds decoded frames, and disks stop scaling long before cores do.
 MOST_THREADS = 8
 
 
-def core_count() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def threaded_map(
+def threaded_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """`map` in order, running only `threads` items ahead so that memory stays bounded.
@@ -33,7 +26,7 @@ def threaded_map(
     if threads == 0:
         yield from map(function, items)
         return
-    threads = threads or min(core_count(), MOST_THREADS)
+    threads = threads or min(os.process_cpu_count() or 1, MOST_THREADS)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -49,7 +49,7 @@ def _is_own(module: str) -> bool:
 def _file_of(module: str) -> Path | None:
     try:
         spec = importlib.util.find_spec(module)
-    except (ImportError, ValueError):  # It is a name within a module, or it has no file.
+    except ImportError, ValueError:  # It is a name within a module, or it has no file.
         return None
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 

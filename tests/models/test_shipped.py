@@ -22,7 +22,7 @@ def model():
 
 
 def mean_psnr(estimates, truths):
-    return sum(map(psnr, estimates, truths)) / len(truths)
+    return sum(map(psnr, estimates, truths, strict=True)) / len(truths)
 
 
 def views_of(count, form="mono", side=128, sensor=None, **glass):
@@ -71,7 +71,7 @@ def test_a_flipped_or_turned_capture_gives_the_flipped_or_turned_result(model, f
 @pytest.mark.slow
 def test_views_without_glass_are_left_as_they_are(model):
     frames = views_of(8, "stack", absent=1).shoot_mixture()
-    scores = sorted(map(psnr, model(frames).transmission, frames.intensity()))
+    scores = sorted(map(psnr, model(frames).transmission, frames.intensity(), strict=True))
     assert scores[0] > 28 and scores[4] > 45
 
 

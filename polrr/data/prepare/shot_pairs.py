@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from polrr.camera import Camera
 from polrr.camera.capture import Capture
@@ -32,9 +32,6 @@ class Pair:
 class Judged(Protocol):
     @property
     def fault(self) -> Fault | None: ...
-
-
-Result = TypeVar("Result", bound=Judged)
 
 
 class Shots:
@@ -77,7 +74,7 @@ class Shots:
         guessed = [tuple(run[i : i + 2]) for run in self.sequences for i in range(0, len(run), 2)]
         return [pair.captures for pair in self.pairs] + guessed
 
-    def judged(self, judge: Callable[[Pair], Result]) -> Iterator[Result]:
+    def judged[Result: Judged](self, judge: Callable[[Pair], Result]) -> Iterator[Result]:
         yield from threaded_map(judge, self.pairs)
         for shots in self.sequences:
             yield from _judge_sequence(shots, judge)
@@ -89,7 +86,9 @@ def _visible_files(root: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(files) if not name.startswith("."))
 
 
-def _judge_sequence(shots: list[Capture], judge: Callable[[Pair], Result]) -> Iterator[Result]:
+def _judge_sequence[Result: Judged](
+    shots: list[Capture], judge: Callable[[Pair], Result]
+) -> Iterator[Result]:
     """Pair shots taken as M, R, M, R, so that a missed one does not shift those after it.
 
     Pairs are judged ahead in parallel, on the guess that none is missing. A bad pair whose second

@@ -38,7 +38,7 @@ def map_filters(function: Callable[..., Tensor], *filters: Filter) -> Filter:
     """The filter each of whose maps is `function` of that map of all `filters`."""
     transmissions, mixtures, named = zip(*filters, strict=True)
     transmission, mixture = (
-        FilterMaps(*map(function, *(each.maps for each in layers)))  # type: ignore[arg-type]
+        FilterMaps(*map(function, *(each.maps for each in layers), strict=True))  # type: ignore[arg-type]
         for layers in (transmissions, mixtures)
     )
     outputs = {name: function(*(each[name] for each in named)) for name in named[0]}

@@ -32,7 +32,7 @@ def zoomed_into_mask(predict: Callable[[Frames], Filter], frames: Frames) -> Fil
     periods = [side // frames.period for side in frames.sensor_size]
     for label in sorted(range(1, count), key=lambda each: -boxes[each, 4])[:MOST_PARTS]:
         left, top, width, height, _ = boxes[label].tolist()
-        rows, columns = map(_around, (top, left), (height, width), periods)
+        rows, columns = map(_around, (top, left), (height, width), periods, strict=True)
         if (rows.stop - rows.start) * (columns.stop - columns.start) == GRID**2:
             continue
         # One cell more, since the maps are interpolated.
