@@ -73,7 +73,21 @@ def checked[Config](schema: type[Config], values: Any) -> Config:
         known = fields(error.object_type) if is_dataclass(error.object_type) else ()
         raise unknown_key(str(error.full_key), str(error.key), [x.name for x in known]) from error
     except OmegaConfBaseException as error:
-        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
+        message = f"{error.full_key}: {str(error).splitlines()[0].rstrip('.')}."
+        raise UserError(next(_faulty_lists(schema, values), message)) from error
+
+
+def _faulty_lists(schema: Any, values: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """OmegaConf does not say which key holds a faulty tuple, so each is tried alone."""
+    for each in fields(schema):
+        key, value = prefix + each.name, values.get(each.name)
+        if is_dataclass(each.type) and isinstance(value, dict):
+            yield from _faulty_lists(each.type, value, f"{key}.")
+        elif isinstance(value, list):
+            try:
+                OmegaConf.merge(OmegaConf.structured(schema), {each.name: value})
+            except OmegaConfBaseException:
+                yield f"{key}={value} is not valid: expected {each.type}."
 
 
 def overrides() -> dict[str, str]:

@@ -127,7 +127,7 @@ class Net(torch.nn.Conv2d):
 @pytest.mark.slow
 def test_a_job_that_submitit_requeues_resumes_with_a_model_of_the_users_own():
     Path("requeued.py").write_text(OWN_MODEL)
-    line = "experiment=smoke", "model._target_=requeued.Net", "~model.width", "loss=log_mse"
+    line = "experiment=smoke", "model._target_=requeued.Net", "~model.width=4", "loss=log_mse"
     subprocess.run(command(*line, "hydra/launcher=submitit_local"), check=True)
     [log] = Path("sweep/.submitit").glob("*/*_log.out")
     assert "Saved step 4." in log.read_text() and "from step 4." in log.read_text()
