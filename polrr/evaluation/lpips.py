@@ -1,5 +1,6 @@
 """LPIPS (Zhang et al. 2018), computed by torchmetrics."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,9 +23,7 @@ class LPIPS:
         require(backbone in BACKBONES, "backbone", backbone, " or ".join(BACKBONES))
         untrained = backbone == "vgg16" and vgg16_weights == "random"
         self.title = f"LPIPS ({'untrained ' if untrained else ''}{BACKBONES[backbone]})"
-        # The public class takes no weights, and so would need a second copy of VGG-16.
-        build = import_extra("torchmetrics.functional.image.lpips", "lpips")._LPIPS
-        self.network = _on_vgg(build, vgg16_weights) if backbone == "vgg16" else _on_alexnet(build)
+        self.network = _on_vgg(vgg16_weights) if backbone == "vgg16" else _on_alexnet()
 
     @torch.no_grad()
     def __call__(self, estimate: Tensor, truth: Tensor) -> float:
@@ -37,18 +36,28 @@ class LPIPS:
         return float(self.network.to(truth.device)(*images, normalize=True))
 
 
-def _on_vgg(build: Any, weights: str | None) -> nn.Module:
+def _network(name: str, **options: bool) -> Any:
+    """The public class takes no weights, and so would need a second copy of VGG-16."""
+    module = import_extra("torchmetrics.functional.image.lpips", "lpips")
+    network = module._LPIPS(net=name, pretrained=False, **options)
+    # torchmetrics cannot load this file of its own, whose format torch now calls unsafe.
+    file = Path(str(module.__file__)).with_name("lpips_models") / f"{name}.pth"
+    network.load_state_dict(torch.load(file, "cpu", weights_only=False), strict=False)
+    return network
+
+
+def _on_vgg(weights: str | None) -> nn.Module:
     trained = load_vgg("vgg16", weights).layers.values()
-    network = build(net="vgg", pnet_rand=True)
+    network = _network("vgg", pnet_rand=True)
     layers = (each for each in network.net.modules() if isinstance(each, nn.Conv2d))
     for layer, source in zip(layers, trained, strict=True):
         layer.load_state_dict(source.state_dict())
     return network
 
 
-def _on_alexnet(build: Any) -> nn.Module:
+def _on_alexnet() -> nn.Module:
     try:
-        return build(net="alex")
+        return _network("alex")
     except OSError as error:
         from torchvision.models import AlexNet_Weights
 

@@ -20,7 +20,7 @@ def load_tensors(path: Path, fix: str) -> dict[str, Any]:
     except zipfile.BadZipFile as error:
         raise UserError(f"{path} is corrupt: its checksum fails. {fix}") from error
     except pickle.UnpicklingError as error:
-        cause = "is corrupt, or holds Python objects, which polrr never loads"
+        cause = "is corrupt, or is unsafe to load: it holds Python objects or predates PyTorch 1.6"
         raise UserError(f"{path} {cause}. {fix}") from error
     except Exception as error:  # Damage shows as whatever the parser happens to trip on.
         raise UserError(f"{path} is truncated, corrupt or not a PyTorch file. {fix}") from error
@@ -30,7 +30,7 @@ def load_tensors(path: Path, fix: str) -> dict[str, Any]:
 
 
 def _verify(path: Path) -> None:
-    """torch writes a checksum for each tensor, and never reads it. Its oldest format has none."""
+    """torch writes a checksum for each tensor, and never reads it."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if damaged := archive.testzip():

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -17,11 +16,10 @@ from polrr.utils.errors import UserError
 
 log = logging.getLogger(__name__)
 
-VGG16_REPOSITORY = "timm/vgg16.tv_in1k"
-SOURCES = {
-    "vgg16": f"https://huggingface.co/{VGG16_REPOSITORY}/resolve/main/model.safetensors",
-    "vgg19": "https://download.pytorch.org/models/vgg19-dcbb9e9d.pth",
-}
+# torchvision's weights. Its own files are in a format that torch no longer opens safely.
+REPOSITORIES = {"vgg16": "timm/vgg16.tv_in1k", "vgg19": "timm/vgg19.tv_in1k"}
+FILE = "model.safetensors"
+SOURCES = {k: f"https://huggingface.co/{x}/resolve/main/{FILE}" for k, x in REPOSITORIES.items()}
 
 
 @dataclass
@@ -48,32 +46,16 @@ def load_vgg(architecture: str, weights: str | None = None) -> VGG:
 
 
 def _download(architecture: str) -> Mapping[str, Tensor]:
-    try:
-        if architecture == "vgg16":
-            from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download
 
-            return load_file(hf_hub_download(VGG16_REPOSITORY, "model.safetensors"))
-        return _torchvision_vgg19().get_state_dict(check_hash=True, weights_only=True)
-    except UserError:
-        raise
+    try:
+        return load_file(hf_hub_download(REPOSITORIES[architecture], FILE))
     except Exception as error:  # The HTTP clients share no base class for their failures.
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise UserError(
             f"The {architecture} weights could not be downloaded ({cause})."
             f" Fetch {SOURCES[architecture]} elsewhere and pass vgg.weights=FILE."
         ) from error
-
-
-def _torchvision_vgg19() -> Any:
-    """Imported only here: it takes seconds, and fails beside any torch but its own."""
-    try:
-        from torchvision.models import VGG19_Weights
-    except (ImportError, RuntimeError, AttributeError) as error:
-        raise UserError(
-            f"torchvision does not load beside PyTorch {torch.__version__} ({error}). Install both"
-            f" from one index, or fetch {SOURCES['vgg19']} and pass vgg.weights=FILE."
-        ) from error
-    return VGG19_Weights.IMAGENET1K_V1
 
 
 def _read(path: Path, architecture: str) -> dict[str, Tensor]:

@@ -70,7 +70,9 @@ def test_each_protocol_sees_its_own_values():
 def authors_lpips(net, backbone):
     import lpips
 
-    with warnings.catch_warnings(action="ignore"):  # Of the way that it calls torchvision.
+    # It calls torchvision in an old way, and its own weights are in an old format.
+    with warnings.catch_warnings(action="ignore"), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
         reference = lpips.LPIPS(net=net, pnet_rand=True, verbose=False)
     for ours, theirs in zip(backbone.parameters(), reference.net.parameters(), strict=True):
         theirs.data = ours.data

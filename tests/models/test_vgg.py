@@ -1,15 +1,15 @@
 import subprocess
 import sys
-import urllib.error
 
 import pytest
+import timm
 import torch
 import torchvision
 from safetensors.torch import save_file
 
 from polrr import UserError
 from polrr.commands.dispatch import COMMANDS
-from polrr.models.vgg_weights import SOURCES, load_vgg
+from polrr.models.vgg_weights import REPOSITORIES, load_vgg
 from tests.helpers import CHECKOUT, random_planes, run, weights_of
 
 
@@ -21,24 +21,24 @@ def reference(tmp_path_factory):
     for layer in features:
         if isinstance(layer, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(layer.weight)
-    path = tmp_path_factory.mktemp("hub") / "checkpoints" / SOURCES["vgg19"].rpartition("/")[2]
-    path.parent.mkdir()
+    path = tmp_path_factory.mktemp("vgg") / "vgg19.pth"
     torch.save(features.state_dict(prefix="features."), path)
     return features, path
 
 
-def test_downloads_the_file_that_torchvision_does():
-    assert SOURCES["vgg19"] == torchvision.models.VGG19_Weights.IMAGENET1K_V1.url
+@pytest.mark.parametrize("name", REPOSITORIES)
+def test_downloads_the_repository_that_timm_names_for_torchvisions_weights(name):
+    assert REPOSITORIES[name] == timm.get_pretrained_cfg(f"{name}.tv_in1k").hf_hub_id
 
 
-@pytest.mark.parametrize("source", ["hub cache", "file", "safetensors"])
+@pytest.mark.parametrize("source", ["hub", "file", "safetensors"])
 def test_features_are_torchvisions_with_average_pooling(reference, monkeypatch, source):
     features, path = reference
-    monkeypatch.setattr(torch.hub, "get_dir", lambda: str(path.parents[1]))
     save_file(features.state_dict(prefix="features."), "w.safetensors")
-    vgg = load_vgg(
-        "vgg19", {"hub cache": None, "file": str(path), "safetensors": "w.safetensors"}[source]
-    )
+    hub = {("timm/vgg19.tv_in1k", "model.safetensors"): "w.safetensors"}
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *names: hub[names])
+    files = {"hub": None, "file": str(path), "safetensors": "w.safetensors"}
+    vgg = load_vgg("vgg19", files[source])
 
     grey = random_planes(1, 1, 32, 32)
     statistics = torchvision.models.VGG19_Weights.IMAGENET1K_V1.transforms()
@@ -64,24 +64,23 @@ def test_wrong_missing_or_truncated_weights_are_errors(reference, tmp_path):
             load_vgg(architecture, str(file))
 
 
-def test_a_failed_download_says_where_to_get_the_file(monkeypatch, tmp_path):
-    def offline(*_, **__):
-        raise urllib.error.URLError("no route")
-
-    monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path))
-    monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
-    with pytest.raises(UserError, match=r"no route.*download.pytorch.org.*vgg.weights=FILE"):
-        load_vgg("vgg19")
+def test_a_file_in_torchs_oldest_format_is_refused_with_a_source_that_works():
+    torch.save({"features.0.bias": torch.ones(64)}, "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(UserError, match=r"predates PyTorch 1.6.*vgg19.tv_in1k.*safetensors"):
+        load_vgg("vgg19", "old.pth")
 
 
-def test_a_torchvision_that_does_not_load_is_named_as_the_cause(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torchvision.models", None)
-    with pytest.raises(UserError, match=r"^torchvision does not load.*vgg.weights=FILE"):
+def test_a_failed_download_says_where_to_get_the_file(monkeypatch):
+    def offline(*_):
+        raise OSError("no route")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(UserError, match=r"no route.*huggingface.co.*vgg.weights=FILE"):
         load_vgg("vgg19")
 
 
 @pytest.mark.slow
-def test_no_command_imports_torchvision_before_it_needs_vgg():
+def test_no_command_needs_torchvision():
     imports = "".join(f"import polrr.commands.{name}; " for name in COMMANDS)
     program = f"import sys; sys.modules['torchvision'] = None; {imports}"
     subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
