@@ -41,16 +41,18 @@ class Video:
         self.path = path
         with av.open(str(path)) as container:
             stream = container.streams.video[0]
-            self._require_lossless(stream.codec_context)
+            self._require_lossless(stream.cctx)
             rate = stream.average_rate
             self.rate = Fraction(rate.numerator, rate.denominator) if rate else None
             packets, self._has_checksums = _index(container, stream)
             self._packets = _numbered(packets, container, stream)
-            pixels = stream.format
+            pixels = stream.cctx.format
             assert pixels is not None
             bits = max(each.bits for each in pixels.components)
             white = white_of(bits) if 8 < bits < 16 and not pixels.is_bayer else None
-            self.header = Header("video", stream.height, stream.width, 1, pixels.name, white)
+            self.header = Header(
+                "video", stream.cctx.height, stream.cctx.width, 1, pixels.name, white
+            )
         # Damage that swallows the next frame usually begins inside this one.
         self._damaged = {
             packet.time
@@ -143,7 +145,7 @@ def _index(container: Any, stream: av.VideoStream) -> tuple[list[Packet], bool]:
             time = packet.pts or 0
             is_key = packet.is_keyframe or not packets
             packets.append(Packet(time, time if is_key else packets[-1].keyframe_time))
-            if len(packets) <= 2 and stream.codec_context.name == "ffv1":
+            if len(packets) <= 2 and stream.cctx.name == "ffv1":
                 has_checksums |= _checksum_holds(packet)
     return packets, has_checksums
 

@@ -214,10 +214,11 @@ def write_film(path: Path, pictures: Iterable[NDArray[np.uint8]], rate: Fraction
     """RGB `(H, W, 3)` pictures as H.264, all at the size of the first."""
     with atomic_write(path) as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("h264", rate, {"preset": "veryfast"})
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.pix_fmt = "yuv420p"
         for index, picture in enumerate(pictures):
             if index == 0:
                 # The colour that players expect is sampled at every other pixel.
-                stream.height, stream.width = (max(x // 2 * 2, 2) for x in picture.shape[:2])
+                size = (max(side // 2 * 2, 2) for side in picture.shape[:2])
+                stream.cctx.height, stream.cctx.width = size
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())

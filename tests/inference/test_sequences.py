@@ -22,7 +22,7 @@ def frames():
 def record(path, frames, codec="ffv1", stored="gray16le", given="gray16le", **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10, options)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape, stored
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *frames[0].shape, stored
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=given)))
         container.mux(stream.encode())
@@ -155,7 +155,7 @@ def test_a_damaged_video_says_so_and_misnumbers_no_frame(tmp_path, name, codec, 
 def test_a_whole_video_has_just_its_frames(name, times):
     with av.open(name, "w") as container:
         stream = container.add_stream("ffv1", Fraction(30000, 1001))
-        stream.height, stream.width, stream.pix_fmt = 16, 16, "gray"
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = 16, 16, "gray"
         for time in times:
             frame = av.VideoFrame.from_ndarray(np.full((16, 16), time, np.uint8), format="gray")
             frame.pts = time
