@@ -55,6 +55,11 @@ def test_a_recipe_has_no_fault_and_its_steps_never_wait(device, experiment, data
     assert findings(device) == []
 
 
+def test_deriving_the_fourth_angle_never_waits(device, dataset):
+    run("train", "experiment=smoke", "ablation=three_inputs", *SMALL, f"data.root={dataset}")
+    assert findings(device) == []
+
+
 @pytest.mark.parametrize("form", ["mono", "colour", "stack"])
 def test_simulation_muon_and_resuming(device, form):
     recipe = "experiment=stokes", "model.width=16", f"data.view_forms=[{form}]", "optim.average=0.9"
