@@ -1,5 +1,5 @@
 # @package _global_
-# The first stage of polrr's own model: many small views. stokes_finish is the second, and
+# The first stage of polrr's own model: many small views. stokes_large and stokes_finish follow, and
 # docs/model_card.md has the commands. Given data.root, every other step takes its pairs.
 defaults:
   - override /model: stokes
@@ -8,7 +8,7 @@ defaults:
 
 simulation:
   masked: 0.12
-  glass: {glossy_screens: 0.0}  # As for the shipped weights.
+  glass: {glossy_screens: 0.0}  # The last stage adds them.
 data:
   batch_size: 16
   simulated_share: 0.5

@@ -1,26 +1,15 @@
 # @package _global_
-# The second stage of polrr's own model: views of full size. Give the first stage's last.pt as init=.
+# The last stage of polrr's own model, for two processes. Give the second stage's last.pt as init=.
 defaults:
-  - stokes
+  - stokes_large
   - _self_
 
-seed: 1
+seed: 2
 simulation:
-  scenes: {procedural: 0.65}
-  # At this size small panes can be learned, and so can polarized light behind blinds.
-  glass: {panes: 0.21, window: 0.2, layered: 0.13, blinds: 0.08, polarized_scene: 0.08, matte_scene: 0.1}
-data:
-  batch_size: 8
-  scene_bank: 4096
-  # The larger views teach the network what the fine detail of a full frame is like.
-  view_sides: [128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 128, 256]
-  view_forms: [mono_stack, mono_stack, mono_stack, mono_stack, stack, stack, stack, stack, stack, mono, mono, colour]
+  # More of the two kinds that the second stage does worst on: head-on glass, and screens.
+  glass: {near_normal: 0.27, screens: 0.55, glossy_screens: 0.6}
 optim:
-  lr: 6.0e-4
-  muon_lr: 3.0e-3
-  warmup_steps: 30
-  decay_share: 1.0
-  average: 0.999
+  lr: 4.0e-4
+  muon_lr: 2.0e-3
 trainer:
-  max_steps: 32000
-  validate_every: 4000
+  max_steps: 6300
