@@ -180,7 +180,7 @@ def _detail(image: NDArray[Any]) -> NDArray[np.float32]:
     small = cv2.resize(cv2.blur(values, (4, 4)), size, interpolation=cv2.INTER_AREA)
     band = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 1.6)
     # The blurs reach past the border.
-    edges = np.asarray(band[4:-4, 4:-4], np.float32).ravel()
+    edges: NDArray[Any] = np.asarray(band[4:-4, 4:-4], np.float32).ravel()
     if not edges.size or edges.std() <= FAINTEST_DETAIL * small.mean():
         return np.zeros_like(edges)
     # Vignetting leaves a constant, the same in every part of a view.

@@ -38,7 +38,7 @@ class SceneLayout:
             xs = np.linspace(0, 1, 48)
             ridge = level + np.cumsum(rng.normal(0, rng.uniform(0, 0.012), 48))
             outline = np.vstack([np.stack([xs, ridge], axis=1), [[1, 1], [0, 1]]])
-            self._paint([outline], Surface(0.5, level, 0.5, rng.choice(["rough", "flat"])))
+            self._paint([outline], Surface(0.5, level, 0.5, str(rng.choice(["rough", "flat"]))))
         for _ in range(rng.integers(0, 16) * rng.integers(2)):
             self._tree(rng.uniform(0, 1), horizon + 0.05, np.exp(rng.uniform(-3, -0.3)))
         self._scatter(int(np.exp(rng.uniform(0, 4.6))), 0.01, 0.14, top=horizon)
@@ -64,7 +64,7 @@ class SceneLayout:
 
     def _still_life(self) -> None:
         rng = self.rng
-        self.surfaces[0].kind = rng.choice(["backdrop", "flat", "rough"], p=(0.65, 0.2, 0.15))
+        self.surfaces[0].kind = str(rng.choice(["backdrop", "flat", "rough"], p=(0.65, 0.2, 0.15)))
         if rng.random() < 0.7:
             table = _rectangles(np.array([[0.5, rng.uniform(1.5, 1.9)]]), np.ones(2))
             self._paint(table, Surface(0.5, 0.9, 0.6, "flat", 0))
@@ -108,7 +108,7 @@ class SceneLayout:
 
     def _pole(self, x: float, y: float, radius: float) -> None:
         thickness = np.exp(self.rng.uniform(np.log(0.03), np.log(0.6)))
-        tilt = self.rng.choice([0, np.pi / 2, self.rng.uniform(0, np.pi)])
+        tilt = float(self.rng.choice([0, np.pi / 2, self.rng.uniform(0, np.pi)]))
         outline = _rectangles(np.zeros((1, 2)), np.array([4, thickness])) @ _turn(tilt) * radius
         self._paint(outline + np.array([x, y]), Surface(x, y, radius * thickness, "pipe", tilt))
 

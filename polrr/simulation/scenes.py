@@ -28,7 +28,8 @@ def scene_from_photograph(linear: Image, rng: np.random.Generator) -> Tensor:
     """Give a linear `(3, S, S)` photograph a plausible polarization that follows its regions."""
     size = linear.shape[-1]
     # A camera's own processing adds contrast and colour that raw light does not have.
-    intensity = (linear / max(float(linear.mean()), 1e-6) + 0.01) ** rng.uniform(0.65, 1.1)
+    relative: NDArray[Any] = linear / max(float(linear.mean()), 1e-6)
+    intensity = (relative + 0.01) ** rng.uniform(0.65, 1.1)
     grey = intensity.mean(0)
     intensity = grey + (intensity - grey) * rng.uniform(0.4, 1)
     regions = _regions(intensity, rng)
@@ -74,8 +75,8 @@ def _regions(intensity: Image, rng: np.random.Generator) -> Image:
 def _finish(light: Light, rng: np.random.Generator) -> Tensor:
     """Add what does not belong to one surface: haze, light along contours, and the lens."""
     size = light.intensity.shape[-1]
-    haze = light.intensity.mean() * log_uniform(rng, 0.01, 0.6)
-    haze = haze * np.exp(0.3 * smooth_field(size, rng, 3))
+    veil = light.intensity.mean() * log_uniform(rng, 0.01, 0.6)
+    haze = veil * np.exp(0.3 * smooth_field(size, rng, 3))
     intensity = light.intensity + haze
     polarized = light.polarized + haze * complex(
         complex_normal(rng, 1)[0] * log_uniform(rng, 0.005, 0.12)
