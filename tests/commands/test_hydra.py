@@ -100,10 +100,12 @@ def command(*arguments):
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_launcher_runs_the_jobs_in_other_processes(launcher):
     workers = ["hydra.launcher.n_jobs=2"] * (launcher == "joblib")
-    subprocess.run(command(*SHORT, "seed=0,1", f"hydra/launcher={launcher}", *workers), check=True)
-    run("train", *SHORT, "seed=1", "output=alone")
+    # A job may have fewer threads, and Adam would turn their rounding into whole steps.
+    line = *SHORT, "optimizer=sgd"
+    subprocess.run(command(*line, "seed=0,1", f"hydra/launcher={launcher}", *workers), check=True)
+    run("train", *line, "seed=1", "output=alone")
     assert stored("sweep/0")["origin"]["seed"] == 0
-    torch.testing.assert_close(weights_of("sweep/1"), weights_of("alone"), atol=1e-4, rtol=0)
+    torch.testing.assert_close(weights_of("sweep/1"), weights_of("alone"))
     assert sorted(os.listdir()) == ["alone", "data", "sweep"]
 
 

@@ -106,7 +106,9 @@ def test_the_expected_error_follows_the_true_one(model):
     errors = result.named["expected_error"], result.transmission - views.truth()["transmission"]
     expected, made = (x.square().mean((1, 2, 3)).sqrt().log2() for x in errors)
     assert np.corrcoef(expected, made)[0, 1] > 0.7
-    assert ((expected - made).abs() < 1).float().mean() > 0.75
+    assert (expected - made).median().abs() < 0.4
+    # About 77% of such views are within a factor of 2, and 32 of them leave 7% of noise.
+    assert ((expected - made).abs() < 1).float().mean() > 2 / 3
 
 
 @pytest.mark.slow
