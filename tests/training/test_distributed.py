@@ -44,11 +44,11 @@ def on_two_ranks(*arguments):
 def test_two_ranks_equal_one_at_twice_the_batch_and_resume_exactly():
     settings = *TINY, "precision=fp32", "data.simulated_share=0.5", "trainer.accumulate=2"
     # A subsampled step leaves the demosaicing kernels unused, and only DDP then steps them.
-    settings += ("augment.subsample=0",)
+    settings += "augment.subsample=0", "optimizer=sgd"
     under_torchrun(*settings)
     [whole] = Path("runs").iterdir()
     run("train", *settings, "data.batch_size=4", "output=single")
-    torch.testing.assert_close(weights_of(whole), weights_of("single"), atol=1e-4, rtol=0)
+    torch.testing.assert_close(weights_of(whole), weights_of("single"))
 
     # Three images on two ranks: counting one twice, or leaving one out, would move the mean.
     two, one = (

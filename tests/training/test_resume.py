@@ -137,10 +137,10 @@ def test_a_run_that_was_stopped_before_it_had_a_best_is_scored_by_its_last(capsy
 
 
 def test_accumulating_equals_a_larger_batch():
-    settings = *TINY, "precision=fp32", "trainer.max_steps=3"
+    settings = *TINY, "precision=fp32", "trainer.max_steps=3", "optimizer=sgd"
     run("train", *settings, "data.batch_size=4", "output=large")
     run("train", *settings, "trainer.accumulate=2", "output=parts")
-    torch.testing.assert_close(weights_of("parts"), weights_of("large"), atol=1e-4, rtol=0)
+    torch.testing.assert_close(weights_of("parts"), weights_of("large"))
 
 
 def test_init_starts_from_the_shipped_weights():
